@@ -33,7 +33,7 @@ GRID = {"cell_km": 2, "x_km": [-16, 16], "y_km": [-40, 10]}
         ({"source": "suzuki"}, "inputs.suzuki_a is missing"),
         ({"source": "pont"}, "'point', 'line' or 'suzuki'"),
         ({"bins": {"phi": [2, -2]}}, "reversed"),
-        ({"sites": {"far": [0, -41]}}, "'far' at (0, -41) is off the grid"),
+        ({"sites": {"far": [0, -41]}}, "'far' at (0, -41) km is off the grid"),
         ({"sites": {"half": [3]}}, "sites.half needs two numbers"),
         ({"sites": {"two\nlines": [0, 0]}}, "one line"),
         ({"sites": {}}, "sites"),

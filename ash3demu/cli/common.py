@@ -1,7 +1,9 @@
 """Options and wording that several commands share."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,26 +16,29 @@ study_argument = click.argument("study", type=PATH)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def _sites(
-    _: object, __: object, given: tuple[str, ...]
-) -> dict[str, tuple[float, float]] | str | None:
+def _sites(_: object, __: object, given: tuple[str, ...]) -> dict[str, str] | str | None:
     if len(given) == 1 and Path(given[0]).is_file():
         return given[0]
     sites = {}
-    for text in given:
-        name, _, point = (part.strip() for part in text.rpartition("="))
-        try:
-            x, y = map(float, point.split(","))
-        except ValueError:
-            x = y = math.nan
-        if not (name and math.isfinite(x + y)):
-            raise click.BadParameter(
-                f"expected NAME=X,Y, such as town=4,-20, or a table's file, not '{text}'"
-            )
+    for name, position in map(_name_and_position, given):
         if name in sites:
             raise click.BadParameter(f"'{name}' is given twice")
-        sites[name] = x, y
+        sites[name] = position
     return sites or None
+
+
+def _name_and_position(text: str) -> tuple[str, str]:
+    from ash3demu.formats.sites import SPELLINGS, parse_position
+
+    # Both a name and a position may hold an equals sign.
+    for equals in re.finditer("=", text):
+        name, position = text[: equals.start()].strip(), text[equals.end() :]
+        with suppress(ValueError):
+            if name and parse_position(position):
+                return name, position
+    raise click.BadParameter(
+        f"expected NAME=X,Y or a table's file, not '{text}'. X,Y may be {SPELLINGS}"
+    )
 
 
 def numbers(_: object, __: object, text: str | None) -> list[float] | None:
@@ -64,7 +69,8 @@ site_option = click.option(
     multiple=True,
     metavar="NAME=X,Y|TABLE",
     callback=_sites,
-    help="A further site, in km east and north of the vent (repeatable), or a table of them.",
+    help="A further site (repeatable), or a table of them: town=120.5W,46.6N in degrees, or "
+    "town=4km,-20km east and north of the vent.",
 )
 load_option = click.option(
     "--load", is_flag=True, help="Map the load, in kg/m2, and not thickness."

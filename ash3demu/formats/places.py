@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pyproj import CRS, Transformer
@@ -16,6 +17,13 @@ from ash3demu.formats.table import Table, read_table
 POSITIONS = (("x_km", "y_km"), ("lon", "lat"), ("longitude", "latitude"), ("easting", "northing"))
 POSITION_COLUMNS = tuple(name for pair in POSITIONS for name in pair)
 _WGS84 = "EPSG:4326"
+
+
+class FromVent(NamedTuple):
+    """A position that is known to be in km, and so is never taken for degrees."""
+
+    x_km: float
+    y_km: float
 
 
 def projected_to_degrees(crs: str, easting: Floats, northing: Floats) -> tuple[Floats, Floats]:
@@ -91,11 +99,11 @@ def positions_km(table: Table, place: Place | None) -> Floats:
         raise InputError(f"{table.path}: {error}") from None
 
 
-def read_sites(path: Path, place: Place | None) -> dict[str, tuple[float, float]]:
+def read_sites(path: Path, place: Place | None) -> dict[str, FromVent]:
     table = read_table(path, ["site", "name", *POSITION_COLUMNS])
     column = table.first_of(("site", "name"))
     table.report_unused()
     names = table.text(column)
     table.require_distinct(column, names)
     points = positions_km(table, place).tolist()
-    return {name: (x, y) for name, (x, y) in zip(names.tolist(), points, strict=True)}
+    return {name: FromVent(x, y) for name, (x, y) in zip(names.tolist(), points, strict=True)}

@@ -41,7 +41,8 @@ MAX_SITES = 1000
 _MAP_MARGIN_CELLS = (5, 15)
 
 Sites = Mapping[str, tuple[float, float]]
-SitesOrTable = Sites | str | Path
+# A position is a pair of numbers, a pair by name such as {"lon": 15, "lat": 37}, or text.
+SitesOrTable = Mapping[str, tuple[float, float] | Mapping[str, float] | str] | str | Path
 _Section = TypeVar("_Section", bound=Section)
 
 
@@ -81,7 +82,7 @@ class Config(Section):
                 f"grid: {self.map_grid.cells:,} cells in a layer are over the limit of "
                 f"{MAX_CELLS:,}. Use larger cells or a smaller extent"
             )
-        if message := self.site_problem(self.sites):
+        if message := site_problem(self.sites, self.map_grid):
             raise ValueError(f"sites: {message}")
         return self
 
@@ -126,10 +127,9 @@ class Config(Section):
     @cached_property
     def map_grid(self) -> Grid:
         """The grid of the stored maps: the stated extent, or the vent and sites with a margin."""
-        cell, x_km, y_km = self.grid.cell_km, self.grid.x_km, self.grid.y_km
-        if x_km and y_km:
-            return Grid(cell, *(round(end / cell) for end in (*x_km, *y_km)))
-        farthest = float(np.hypot(*self.sites_km.T).max()) / cell
+        if stated := stated_grid(self.grid):
+            return stated
+        farthest = float(np.hypot(*self.sites_km.T).max()) / self.grid.cell_km
         return self.site_grid.widened(int(np.clip(round(farthest), *_MAP_MARGIN_CELLS)))
 
     @cached_property
@@ -143,30 +143,30 @@ class Config(Section):
     def sites_km(self) -> Floats:
         return np.array(list(self.sites.values()))
 
-    def site_problem(self, sites: Sites) -> str | None:
-        for name, (x, y) in sites.items():
-            if not name or name != name.strip() or re.search(r"[\x00-\x1f\x7f]", name):
-                return (
-                    f"{name!r} cannot be a site's name: it must be one line, with no outer spaces"
-                )
-            if not self.map_grid.holds(x, y):
-                return f"the site '{name}' at ({x:g}, {y:g}) is off the grid, {self.map_grid}"
-        return None
-
-    def new_sites(self, sites: SitesOrTable | None, known: Sites) -> Sites:
-        """Those that are not yet known, checked."""
+    def locate_sites(self, sites: SitesOrTable | None, grid: Grid) -> Sites:
+        """Sites in km from the vent, on the grid or not. It only tells bare degrees from km."""
         from ash3demu.formats.places import read_sites
+        from ash3demu.formats.sites import site_km
 
-        sites = (
-            read_sites(Path(sites), self.place) if isinstance(sites, str | Path) else sites or {}
-        )
-        if len(sites) > MAX_SITES:
+        if isinstance(sites, str | Path):
+            return read_sites(Path(sites), self.place)
+        return {name: site_km(name, at, self.place, grid) for name, at in (sites or {}).items()}
+
+    def new_sites(
+        self, sites: SitesOrTable | None, known: Sites, grid: Grid | None = None
+    ) -> Sites:
+        """The sites not yet known, in km. They must be on the grid, by default the stored maps'."""
+        grid = grid or self.map_grid
+        if isinstance(sites, Mapping):  # a known site's own km are never taken for degrees
+            sites = {n: at for n, at in sites.items() if not _same_km(at, known.get(n))}
+        located = self.locate_sites(sites, grid)
+        if len(located) > MAX_SITES:
             raise InputError(f"There are more sites than the limit of {MAX_SITES:,}.")
-        for name, point in sites.items():
-            if known.get(name, tuple(point)) != tuple(point):
+        for name, point in located.items():
+            if known.get(name, point) != point:
                 raise InputError(f"There is a site '{name}' elsewhere. Choose another name.")
-        added = {name: point for name, point in sites.items() if name not in known}
-        if problem := self.site_problem(added):
+        added = {name: point for name, point in located.items() if name not in known}
+        if problem := site_problem(added, grid):
             raise InputError(f"{problem[0].upper()}{problem[1:]}.")
         return added
 
@@ -179,7 +179,31 @@ class Config(Section):
         tree = self.model_dump(mode="json", exclude_none=True)
         if self.template is not None:
             tree["template"] = template_file
+        if self.place:  # a bare pair might be taken for degrees when this is read again
+            tree["sites"] = {name: {"x_km": x, "y_km": y} for name, (x, y) in self.sites.items()}
         return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def stated_grid(section: GridSection) -> Grid | None:
+    """The grid of a config that gives its own extent."""
+    if not (section.x_km and section.y_km):
+        return None
+    ends = (round(end / section.cell_km) for end in (*section.x_km, *section.y_km))
+    return Grid(section.cell_km, *ends)
+
+
+def _same_km(given: object, km: tuple[float, float] | None) -> bool:
+    return isinstance(given, tuple | list) and tuple(given) == km
+
+
+def site_problem(sites: Sites, grid: Grid) -> str | None:
+    """What is wrong with the first site that has a bad name or is off the grid."""
+    for name, (x, y) in sites.items():
+        if not name or name != name.strip() or re.search(r"[\x00-\x1f\x7f]", name):
+            return f"{name!r} cannot be a site's name: it must be one line, with no outer spaces"
+        if not grid.holds(x, y):
+            return f"the site '{name}' at ({x:g}, {y:g}) km is off the grid, {grid}"
+    return None
 
 
 def check_run_count(runs: int) -> None:
