@@ -57,20 +57,20 @@ def fit(particles: Path, output: Path, **options: Any) -> None:
 def density(mixtures: Path, output: Path, at: Path | None, **options: Any) -> None:
     """Concentration and column load, at points or on a grid."""
     from ash3demu.analysis.cloud.density import cloud_density
-    from ash3demu.formats.files import check_output
+    from ash3demu.formats.guard import guard, map_or_table
     from ash3demu.formats.table import write_table
     from ash3demu.report.cloud import write_density
 
-    check_output(output, mixtures, at or mixtures)
     if at and output.suffix.lower() == ".nc":
         raise click.UsageError("Values at points are written as a table. Name a .csv file.")
     if at and not options["histogram"] and (options["cell_km"] or options["layer_km"]):
         raise click.UsageError("--cell-km and --layer-km have no effect on a mixture at points.")
-    found = cloud_density(mixtures, **given(options))
-    if at:
-        write_table(output, found.at(at))
-    else:
-        write_density(found, output)
+    with guard(map_or_table(output)):
+        found = cloud_density(mixtures, **given(options))
+        if at:
+            write_table(output, found.at(at))
+        else:
+            write_density(found, output)
     click.echo(f"Wrote {output}.")
 
 
@@ -86,11 +86,12 @@ def compare(
 ) -> None:
     """When and where two clouds, or two sizes of one, part."""
     from ash3demu.analysis.cloud.compare import compare_clouds
-    from ash3demu.report.cloud import beside, write_comparison
+    from ash3demu.formats.guard import guard
+    from ash3demu.report.cloud import comparison_outputs, write_comparison
 
-    beside(output, "scores", "map", inputs=(first, second))
     chosen = [size.strip() for size in sizes.split(",")] if sizes else None
-    found = compare_clouds(first, second, sizes=chosen, **given(options))
+    with guard(*comparison_outputs(output)):
+        found = compare_clouds(first, second, sizes=chosen, **given(options))
     names = ", ".join(map(str, write_comparison(found, output)))
     shown = found.scores.map(lambda cell: cell if isinstance(cell, str) else f"{cell:.2f}")
     print_table("1 is {}, and 2 is {}".format(*found.names), shown.columns, shown.to_numpy())
@@ -103,10 +104,12 @@ def compare(
 def track(mixtures: Path, output: Path) -> None:
     """Each component's centre, mass and spread through time."""
     from ash3demu.analysis.cloud.file import load_cloud
-    from ash3demu.report.cloud import beside, write_tracks
+    from ash3demu.formats.guard import guard
+    from ash3demu.report.cloud import track_outputs, write_tracks
 
-    beside(output, "paths", inputs=(mixtures,))
-    click.echo(f"Wrote {', '.join(map(str, write_tracks(load_cloud(mixtures), output)))}.")
+    with guard(*track_outputs(output)):
+        found = load_cloud(mixtures)
+    click.echo(f"Wrote {', '.join(map(str, write_tracks(found, output)))}.")
 
 
 @click.command()

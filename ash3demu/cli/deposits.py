@@ -50,11 +50,11 @@ def _fixed(_: object, __: object, words: tuple[str, ...]) -> dict[str, str]:
 def invert(emulator: Path, observations: Path, output: Path, **options: Any) -> None:
     """Infer the eruption that left a measured deposit."""
     from ash3demu.analysis.inversion import invert
-    from ash3demu.formats.files import check_outputs
+    from ash3demu.formats.guard import guard
     from ash3demu.report import inversion as report
 
-    check_outputs(output, report.FILES, emulator, observations, options["inputs"])
-    found = invert(emulator, observations, **given(options))
+    with guard(*report.inversion_outputs(output), folder=output):
+        found = invert(emulator, observations, **given(options))
     names = ", ".join(file.name for file in report.write_inversion(found, output))
     print_table("The posterior", report.HEADINGS, report.summary_rows(found))
     if profiles := report.profile_rows(found):
@@ -79,10 +79,13 @@ def invert(emulator: Path, observations: Path, output: Path, **options: Any) -> 
 def fuse(field: Path, observations: Path, output: Path, **options: Any) -> None:
     """Correct a model's map with measurements."""
     from ash3demu.analysis.fusion import fuse
+    from ash3demu.formats.guard import guard
+    from ash3demu.formats.kinds import Kind
     from ash3demu.report import fusion as report
 
-    report.check_fusion_output(output, field, observations, options["at"])
-    found = fuse(field, observations, **given(options))
+    outputs = report.fusion_outputs(output)
+    with guard(*outputs):
+        found = fuse(field, observations, as_map=outputs[0].kind is Kind.MAP, **given(options))
     names = ", ".join(map(str, report.write_fusion(found, output)))
     if len(found.scores):
         print_table("At held-out sites", report.headings(found), report.score_rows(found))

@@ -16,7 +16,7 @@ from ash3demu.cli.common import PATH, emulator_options, given, study_argument
 def fit(study: Path, output: Path | None, **options: Any) -> None:
     """Fit an emulator to the finished runs."""
     from ash3demu.emulators.fitting import fit
-    from ash3demu.study.study import EMULATOR
+    from ash3demu.formats.study_files import EMULATOR
 
     emulator = fit(study, output=output, **given(options))
     click.echo("\n".join(emulator.model.describe()))

@@ -15,8 +15,8 @@ from ash3demu.cli.common import PATH, load_option, site_option, study_argument
 @load_option
 def harvest(study: Path, maps: Path | None, **options: Any) -> None:
     """Write results.csv again, for any site, with no new runs."""
+    from ash3demu.formats.study_files import RESULTS
     from ash3demu.study.harvest import harvest
-    from ash3demu.study.study import RESULTS
 
     done = harvest(study, maps=maps, **options).done
     files = f"{study / RESULTS} and {maps}" if maps else study / RESULTS

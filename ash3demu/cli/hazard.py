@@ -31,11 +31,10 @@ def hazard(emulator: Path, output: Path, **options: Any) -> None:
     """Hazard curves and maps, conditional on the eruption."""
     from ash3demu.analysis.hazard import hazard
     from ash3demu.analysis.population import CONDITIONAL
-    from ash3demu.formats.files import check_folder
-    from ash3demu.report.hazard import write_hazard
+    from ash3demu.formats.guard import guard
+    from ash3demu.report.hazard import hazard_outputs, write_hazard
 
-    check_folder(output)
-    with progress_display("scenarios") as progress:
+    with guard(*hazard_outputs(output), folder=output), progress_display("scenarios") as progress:
         found = hazard(emulator, progress=progress, **given(options))
     names = ", ".join(file.name for file in write_hazard(found, output))
     click.echo(f"Wrote to {output}: {names}.\n{CONDITIONAL}")
@@ -48,11 +47,16 @@ def hazard(emulator: Path, output: Path, **options: Any) -> None:
 def sensitivity(emulator: Path, output: Path, **options: Any) -> None:
     """Sobol indices: which inputs the thickness depends on."""
     from ash3demu.analysis.sensitivity import sensitivity
-    from ash3demu.formats.files import check_folder
-    from ash3demu.report.sensitivity import HEADINGS, index_rows, write_sensitivity
+    from ash3demu.formats.guard import guard
+    from ash3demu.report.sensitivity import (
+        HEADINGS,
+        index_rows,
+        sensitivity_outputs,
+        write_sensitivity,
+    )
 
-    check_folder(output)
-    found = sensitivity(emulator, **given(options))
+    with guard(*sensitivity_outputs(output), folder=output):
+        found = sensitivity(emulator, **given(options))
     names = ", ".join(file.name for file in write_sensitivity(found, output))
     for site, rows in groupby(index_rows(found), key=lambda row: row[0]):
         print_table(f"{site}: Sobol indices", HEADINGS[1:], (row[1:] for row in rows))

@@ -40,8 +40,8 @@ def run(study: Path, estimate: bool, **options: Any) -> None:
         _estimate(study, **given(options))
         return
     with stop_on_signals() as cancel:
+        from ash3demu.formats.study_files import RESULTS
         from ash3demu.study.run import run
-        from ash3demu.study.study import RESULTS
 
         with progress_display() as progress:
             now = run(study, progress=progress, cancel=cancel, **given(options))

@@ -43,7 +43,9 @@ def validate(
     """Measure an emulator's error, and write an HTML report."""
     from ash3demu.emulators.fresh import validate_fresh
     from ash3demu.emulators.validation import cross_validate
-    from ash3demu.formats.files import check_output
+    from ash3demu.formats.files import together
+    from ash3demu.formats.guard import Output, guard
+    from ash3demu.formats.kinds import Kind
     from ash3demu.report.validation import report_files, write_report
     from ash3demu.study.study import Study
 
@@ -59,14 +61,18 @@ def validate(
         if (name in _FOR_FRESH) == (fresh is None):
             flag = "--site" if name == "sites" else f"--{name.replace('_', '-')}"
             raise InputError(f"{flag} has no effect with{'out' * (fresh is None)} --fresh.")
-    for file in report_files(page):
-        check_output(file, *opened.own_files, options.get("folds_from"), options.get("sites"))
-    if fresh is None:
-        validation = cross_validate(opened, **options)
-    else:
-        with stop_on_signals() as cancel, progress_display() as progress:
-            validation = validate_fresh(opened, fresh, cancel=cancel, progress=progress, **options)
-    write_report(validation, page)
+    kinds = Kind.OTHER, Kind.OTHER, Kind.TABLE
+    outputs = list(map(Output, report_files(page), kinds))
+    with guard(*outputs):
+        if fresh is None:
+            validation = cross_validate(opened, **options)
+        else:
+            with stop_on_signals() as cancel, progress_display() as progress:
+                validation = validate_fresh(
+                    opened, fresh, cancel=cancel, progress=progress, **options
+                )
+    with together(outputs):
+        write_report(validation, page)
     if as_json:
         click.echo(json.dumps(validation.summary(), indent=2))
     else:

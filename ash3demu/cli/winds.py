@@ -28,7 +28,9 @@ def winds(
     """Show how wind files are understood, and draw a rose by height."""
     import numpy as np
 
-    from ash3demu.formats.files import check_output
+    from ash3demu.formats.files import together
+    from ash3demu.formats.guard import Output, beside, guard
+    from ash3demu.formats.kinds import Kind
     from ash3demu.formats.winds import write_winds
     from ash3demu.report.page import write_png
     from ash3demu.report.winds import wind_roses
@@ -36,13 +38,15 @@ def winds(
 
     if at and len(at) != 2:
         raise InputError("--at takes a longitude and a latitude, such as -122.18,46.2.")
-    rose = output.parent / f"{output.stem}-rose.png"
-    for file in (output, rose):
-        check_output(file, *files)
+    if not set(months or ()) <= set(range(1, 13)):
+        raise InputError("--months takes whole numbers from 1 to 12, such as 6,7,8.")
     position = (at[0], at[1]) if at else None
-    profiles = read_winds(files, format=stated, at=position, months=map(int, months or ()))
-    write_winds(output, profiles)
-    write_png(rose, wind_roses(profiles))
+    rose = beside(output, "rose.png")
+    outputs = Output(output, Kind.TABLE), Output(rose, Kind.OTHER)
+    with guard(*outputs), together(outputs):
+        profiles = read_winds(files, format=stated, at=position, months=map(int, months or ()))
+        write_winds(output, profiles)
+        write_png(rose, wind_roses(profiles))
     rows = []
     for profile in profiles[:_LISTED]:
         height, u, v = profile.rows[np.hypot(*profile.rows.T[1:3]).argmax(), :3]

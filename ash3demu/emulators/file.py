@@ -11,11 +11,13 @@ import numpy as np
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.methods import METHODS
 from ash3demu.errors import Ash3demuError, InputError
+from ash3demu.formats.study_files import EMULATOR
 from ash3demu.formats.tree import Tree, read_tree, write_tree
 from ash3demu.study.config import validate_config
 from ash3demu.study.library import Entry, Library
+from ash3demu.study.portable import without_machine
 from ash3demu.study.status import run_statuses
-from ash3demu.study.study import EMULATOR, Study
+from ash3demu.study.study import Study
 from ash3demu.version import __version__
 
 FORMAT = "ash3demu emulator"
@@ -34,7 +36,7 @@ def save_emulator(emulator: Emulator, path: Path, study: Study) -> None:
             "method": emulator.method,
             "simulator": emulator.simulator,
             "runs": emulator.runs,
-            "config": emulator.config.model_dump_json(),
+            "config": without_machine(emulator.config).model_dump_json(),
             "sites": json.dumps(emulator.sites),
             "ranges": json.dumps(emulator.ranges),
             "study": json.dumps(os.path.relpath(study.folder.resolve(), path.resolve().parent)),
@@ -63,7 +65,7 @@ def _library_from_tree(tree: Tree) -> Library:
     )
 
 
-def emulator_path(source: str | Path) -> Path:
+def _emulator_path(source: str | Path) -> Path:
     path = Path(source)
     if path.is_dir():
         path = Study(path).folder / EMULATOR
@@ -76,7 +78,7 @@ def emulator_path(source: str | Path) -> Path:
 
 def load_emulator(source: str | Path) -> Emulator:
     """Open an emulator file, or a fitted study's."""
-    path = emulator_path(source)
+    path = _emulator_path(source)
     try:
         tree, intact = read_tree(path)
     except (OSError, RuntimeError, ValueError, AttributeError) as error:

@@ -13,12 +13,14 @@ from ash3demu.emulators.methods import METHODS, check_options, default_method
 from ash3demu.emulators.options import make_options
 from ash3demu.emulators.ranges import trained_ranges
 from ash3demu.errors import InputError, one_of
-from ash3demu.formats.files import check_output
+from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.kinds import Kind
+from ash3demu.formats.study_files import EMULATOR
 from ash3demu.physics.scenario import take
 from ash3demu.study.config import SitesOrTable
 from ash3demu.study.harvest import Results, read_results
 from ash3demu.study.store import STATUSES
-from ash3demu.study.study import EMULATOR, Study, as_study
+from ash3demu.study.study import Study, as_study
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +38,8 @@ def fit(
     method = one_of(method or default_method(chosen), METHODS, "method")
     check_options([method], chosen)
     path = study.folder / EMULATOR if output is None else Path(output)
-    check_output(path, *study.own_files, sites)
-    results = read_results(study, sites)
+    with guard(Output(path, Kind.EMULATOR), study=study.folder):
+        results = read_results(study, sites)
     training = training_set(study, results)
     model = METHODS[method].fit(training, chosen)
     emulator = Emulator(

@@ -12,6 +12,7 @@ from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.study import store
 from ash3demu.study.design import design_unseen
 from ash3demu.study.harvest import read_results
+from ash3demu.study.portable import without_machine
 from ash3demu.study.run import run
 from ash3demu.study.study import Study, as_study
 
@@ -31,7 +32,7 @@ def validate_fresh(
     """
     study = as_study(study)
     fitted = load_emulator(study.folder if emulator is None else emulator)
-    if fitted.config != study.config:
+    if without_machine(fitted.config) != without_machine(study.config):
         raise InputError(f"{emulator} was fitted to a study with another config.")
     with study.reading() as db:
         makers = {identity.name for identity in store.producers(db)} - {"imported"}

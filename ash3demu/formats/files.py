@@ -5,16 +5,22 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TextIO
 
-from ash3demu.errors import InputError
+from ash3demu.errors import Ash3demuError, InputError
+from ash3demu.formats.guard import Output, check_new_folder, note_input
+from ash3demu.formats.leftovers import discard, partial_in, remove_leftovers
 
 _PACKING = 10  # about how much smaller gzip makes a table
+# Within `together`: each file's name, with the finished file that is waiting to take it.
+_waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
 def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
+    note_input(path)
     packed = path.suffix.lower() == ".gz"
     max_bytes //= _PACKING if packed else 1
     try:
@@ -34,6 +40,7 @@ def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
 
 def first_bytes(path: Path) -> bytes:
     """The four that tell binary formats apart."""
+    note_input(path)
     try:
         with path.open("rb") as file:
             return file.read(4)
@@ -41,55 +48,92 @@ def first_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def check_output(path: Path, *inputs: object) -> None:
-    """Refuse, before any work is done, an output that cannot or must not be written.
-
-    Of the `inputs`, only those that are paths count.
-    """
-    files = [Path(given) for given in inputs if isinstance(given, str | Path)]
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in files):
-        raise InputError(f"Writing {path} would destroy an input. Choose another name.")
-    if path.is_file() and path.suffix == ".sqlite":
-        raise InputError(f"Writing {path} would destroy a study. Choose another name.")
-
-
-def check_folder(path: Path) -> None:
-    """The same for a folder of outputs, which need not exist yet."""
-    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-    if not nearest.is_dir():
-        raise InputError(f"Cannot write to {path}: {nearest} is not a folder.")
-
-
-def check_outputs(folder: Path, names: Iterable[str], *inputs: object) -> None:
-    check_folder(folder)
-    for name in names if folder.exists() else ():
-        check_output(folder / name, *inputs)
-
-
-def make_folder(path: Path) -> Path:
-    check_folder(path)
-    path.mkdir(parents=True, exist_ok=True)
-    return path
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name to write to, which takes the place of `path` on success."""
-    check_output(path)
     if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
-        yield path
+        with writing_to(path):
+            yield path
         return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    target, waiting = path.resolve(), _waiting.get()
+    remove_leftovers(target.parent)
+    partial = partial_in(target.parent)
     try:
-        yield partial
-        partial.replace(path)
+        with writing_to(path):
+            yield partial
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())  # a network disk may only now say that it is full
+            if waiting is None:
+                partial.replace(target)
+            else:
+                waiting[target] = partial
+    except BaseException:
+        discard(partial)
+        raise
+
+
+@contextmanager
+def together(outputs: Iterable[Output]) -> Iterator[list[Path]]:
+    """Files written inside appear only once all are whole, in a folder that is made if need be.
+
+    Any of the `outputs` that was not written is removed, or an earlier one would pass for new.
+    The list is filled at the end, with those that were written.
+    """
+    paths = [Path(output.path) for output in outputs if output.path is not None]
+    with writing_to(paths[0].parent):
+        paths[0].parent.mkdir(parents=True, exist_ok=True)
+    waiting: dict[Path, Path] = {}
+    written: list[Path] = []
+    token = _waiting.set(waiting)
+    try:
+        yield written
+        for path in paths:
+            if path.is_file() and path.resolve() not in waiting:
+                path.unlink()
+        for target, partial in waiting.items():
+            partial.replace(target)
+        written += filter(Path.exists, paths)
     finally:
-        partial.unlink(missing_ok=True)
+        _waiting.reset(token)
+        for partial in waiting.values():
+            discard(partial)
+
+
+@contextmanager
+def new_folder(folder: Path, first: str = "") -> Iterator[Path]:
+    """A temporary folder to fill, whose content appears in `folder` on success.
+
+    An empty folder stays where it is, since it may be the shell's own or a mount. The files are
+    then moved in one by one, beginning with the one named `first`.
+    """
+    check_new_folder(folder)
+    target = folder.resolve()
+    draft = partial_in(target if target.exists() else target.parent)
+    try:
+        with writing_to(folder):
+            draft.mkdir(parents=True)
+            yield draft
+            if draft.parent == target:
+                for file in sorted(draft.iterdir(), key=lambda file: file.name != first):
+                    file.rename(target / file.name)
+            else:
+                draft.rename(target)
+    except Ash3demuError as error:  # name the folder that the user knows
+        error.args = (str(error).replace(str(draft), str(folder)),)
+        raise
+    finally:
+        discard(draft)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into an error that names the file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Ash3demuError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,6 +10,8 @@ from netCDF4 import Dataset
 
 from ash3demu.errors import InputError
 from ash3demu.formats.files import first_bytes
+from ash3demu.formats.guard import note_input
+from ash3demu.formats.kinds import NETCDF_STARTS
 
 _LOCK = RLock()
 
@@ -18,12 +20,13 @@ _LOCK = RLock()
 def open_dataset(
     path: Path, mode: Literal["r", "w"] = "r", classic: bool = False
 ) -> Iterator[Dataset]:
+    note_input(path)
     with _LOCK, Dataset(path, mode, format="NETCDF3_CLASSIC" if classic else "NETCDF4") as data:
         yield data
 
 
 def is_netcdf(path: Path) -> bool:
-    return first_bytes(path) in (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
+    return first_bytes(path) in NETCDF_STARTS
 
 
 @contextmanager

@@ -12,8 +12,10 @@ from ash3demu.analysis.cloud.density import CONCENTRATION, LEAST, LOAD, NOISE, D
 from ash3demu.analysis.cloud.file import Cloud
 from ash3demu.analysis.cloud.track import track_cloud
 from ash3demu.arrays import Floats
-from ash3demu.formats.files import check_output
+from ash3demu.formats.files import together
 from ash3demu.formats.frames import Frame
+from ash3demu.formats.guard import Output, beside, guard, map_or_table
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import Axes2D, add_axis, add_times, map_file
 from ash3demu.formats.table import write_table
 from ash3demu.formats.times import Times
@@ -24,23 +26,36 @@ _UNITS = {CONCENTRATION: "kg km-3", LOAD: "kg km-2", NOISE: "kg km-3", LEAST: "k
 _DOTS, _LEAST_RATIO = 3000, -5.0
 
 
-def beside(table: Path, *endings: str, inputs: tuple[Path | None, ...] = ()) -> list[Path]:
-    """The table, and the pictures that are named after it, checked."""
-    check_output(table)
-    files = [table, *(table.with_name(f"{table.stem}-{ending}.png") for ending in endings)]
-    for file in files:
-        check_output(file, *inputs)
-    return files
+def comparison_outputs(table: Path) -> list[Output]:
+    pictures = (Output(beside(table, name), Kind.OTHER) for name in ("scores.png", "map.png"))
+    return [Output(table, Kind.TABLE), *pictures]
+
+
+def track_outputs(table: Path) -> list[Output]:
+    return [Output(table, Kind.TABLE), Output(beside(table, "paths.png"), Kind.OTHER)]
 
 
 def write_density(density: Density, output: str | Path) -> None:
     """Every cell of the grid: as netCDF if the name ends in .nc, or else as a table."""
-    edges, grids = density.grids()
-    x, y, z = ((axis[1:] + axis[:-1]) / 2 for axis in edges)
-    if Path(output).suffix.lower() != ".nc":
-        write_table(Path(output), _layers(density, grids, x, y, z))
-        return
-    with map_file(Path(output), Axes2D(x, y), density.frame.place) as data:
+    wanted = map_or_table(path := Path(output))
+    with guard(wanted, made_from=density):
+        edges, grids = density.grids()
+        x, y, z = ((axis[1:] + axis[:-1]) / 2 for axis in edges)
+        if wanted.kind is Kind.MAP:
+            _write_grids(path, density, grids, x, y, z)
+        else:
+            write_table(path, _layers(density, grids, x, y, z))
+
+
+def _write_grids(
+    path: Path,
+    density: Density,
+    grids: Iterator[dict[str, Floats]],
+    x: Floats,
+    y: Floats,
+    z: Floats,
+) -> None:
+    with map_file(path, Axes2D(x, y), density.frame.place) as data:
         add_axis(data, "z", z, units="km", long_name="height above the ground", positive="up")
         timed = add_times(data, density.times)
         for time, layers in enumerate(grids):
@@ -77,11 +92,12 @@ def _origin(frame: Frame) -> str:
 
 
 def write_comparison(found: Comparison, output: str | Path) -> list[Path]:
-    files = beside(Path(output), "scores", "map")
-    write_table(files[0], found.scores)
-    write_png(files[1], _scores(found))
-    write_png(files[2], _parting(found))
-    return files
+    outputs = comparison_outputs(table := Path(output))
+    with guard(*outputs, made_from=found), together(outputs) as written:
+        write_table(table, found.scores)
+        write_png(beside(table, "scores.png"), _scores(found))
+        write_png(beside(table, "map.png"), _parting(found))
+    return written
 
 
 def _scores(found: Comparison) -> Figure:
@@ -121,10 +137,11 @@ def _parting(found: Comparison) -> Figure:
 
 
 def write_tracks(cloud: Cloud, output: str | Path) -> list[Path]:
-    files = beside(Path(output), "paths")
-    write_table(files[0], track_cloud(cloud))
-    write_png(files[1], _paths(cloud))
-    return files
+    outputs = track_outputs(table := Path(output))
+    with guard(*outputs, made_from=cloud), together(outputs) as written:
+        write_table(table, track_cloud(cloud))
+        write_png(beside(table, "paths.png"), _paths(cloud))
+    return written
 
 
 def _paths(cloud: Cloud) -> Figure:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ash3demu.analysis.fusion import Fusion
+from ash3demu.analysis.fusion import Fusion, check_mappable
 from ash3demu.arrays import Floats
-from ash3demu.errors import InputError
-from ash3demu.formats.files import check_output
+from ash3demu.formats.files import together
+from ash3demu.formats.guard import Output, beside, guard, map_or_table
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import Axes2D, add_maps, add_times, map_file
 from ash3demu.formats.table import write_table
 from ash3demu.report.figures import panel_grid
@@ -31,19 +31,12 @@ _LAYERS = {
 }
 
 
-class _Files(NamedTuple):
-    result: Path
-    scores: Path
-    page: Path
-
-
-def check_fusion_output(output: Path, *inputs: Path | None) -> _Files:
-    check_output(output)
-    beside = (output.with_name(f"{output.stem}-{end}") for end in ("scores.csv", "report.html"))
-    files = _Files(output, *beside)
-    for file in files:
-        check_output(file, *inputs)
-    return files
+def fusion_outputs(result: Path) -> list[Output]:
+    return [
+        map_or_table(result),
+        Output(beside(result, "scores.csv"), Kind.TABLE),
+        Output(beside(result, "report.html"), Kind.OTHER),
+    ]
 
 
 def headings(found: Fusion) -> list[str]:
@@ -66,30 +59,30 @@ def score_rows(found: Fusion) -> list[list[str]]:
 
 
 def write_fusion(found: Fusion, output: str | Path) -> list[Path]:
-    files = check_fusion_output(Path(output), found.problem.seen.path)
-    if files.result.suffix.lower() == ".nc":
-        _write_maps(found, files.result)
-    else:
-        write_table(files.result, found.table)
-    if not len(found.scores):
-        for stale in files[1:]:  # they would pass for this result's
-            stale.unlink(missing_ok=True)
-        return [files.result]
-    write_table(files.scores, found.scores)
-    rows, drawn = score_rows(found), list(fusion_figures(found))
-    write_page(
-        files.page, "fusion.html.j2", found=found, headings=headings(found), rows=rows, drawn=drawn
-    )
-    return list(files)
+    result = Path(output)
+    outputs = fusion_outputs(result)
+    with guard(*outputs, made_from=found), together(outputs) as written:
+        if outputs[0].kind is Kind.MAP:
+            _write_maps(found, result)
+        else:
+            write_table(result, found.table)
+        if len(found.scores):
+            write_table(beside(result, "scores.csv"), found.scores)
+            write_page(
+                beside(result, "report.html"),
+                "fusion.html.j2",
+                found=found,
+                headings=headings(found),
+                rows=score_rows(found),
+                drawn=list(fusion_figures(found)),
+            )
+    return written
 
 
 def _write_maps(found: Fusion, path: Path) -> None:
     field = found.problem.field
+    check_mappable(field, found.on_cells)
     (x, column), (y, row) = (np.unique(axis, return_inverse=True) for axis in field.km.T)
-    if not found.on_cells or len(x) * len(y) != len(field.km):
-        raise InputError(
-            f"{path} can hold only every cell of a grid in rows and columns of km. Write a .csv."
-        )
     quantity = found.problem.seen.quantity
     units = {"thickness": "mm", "load": "kg m-2", "value": "1"}[quantity]
     with map_file(path, Axes2D(x, y), field.frame.place) as data:

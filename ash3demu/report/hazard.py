@@ -12,8 +12,10 @@ from matplotlib.figure import Figure
 from ash3demu.analysis.hazard import ISOMASS, Hazard, Maps
 from ash3demu.analysis.population import CONDITIONAL
 from ash3demu.arrays import Floats
-from ash3demu.formats.files import make_folder
+from ash3demu.formats.files import together
 from ash3demu.formats.gis import write_contours, write_geotiff
+from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import add_axis, add_maps, map_file
 from ash3demu.formats.table import write_table
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid
@@ -27,12 +29,25 @@ _MAPS_DRAWN = 6
 log = logging.getLogger(__name__)
 
 
+def hazard_outputs(folder: Path) -> list[Output]:
+    return [
+        Output(folder / "curves.csv", Kind.TABLE),
+        Output(folder / "hazard.nc", Kind.MAP),
+        *(Output(folder / name, Kind.OTHER) for name in _GIS_FILES),
+        Output(folder / "report.html", Kind.HAZARD_PAGE),
+    ]
+
+
 def write_hazard(hazard: Hazard, folder: str | Path) -> list[Path]:
-    """Returns the files. Maps from an earlier assessment in the folder are removed."""
-    folder = make_folder(Path(folder))
-    names = ["curves.csv", "hazard.nc", *_GIS_FILES, "report.html"]
-    for name in names:
-        (folder / name).unlink(missing_ok=True)
+    """Write the files, and return them. Maps from an earlier assessment there are removed."""
+    folder = Path(folder)
+    outputs = hazard_outputs(folder)
+    with guard(*outputs, folder=folder, made_from=hazard), together(outputs) as written:
+        _write_files(hazard, folder)
+    return written
+
+
+def _write_files(hazard: Hazard, folder: Path) -> None:
     write_table(folder / "curves.csv", hazard.curves)
     if hazard.maps:
         _write_netcdf(hazard, hazard.maps, folder / "hazard.nc")
@@ -49,7 +64,6 @@ def write_hazard(hazard: Hazard, folder: str | Path) -> list[Path]:
         ],
         drawn=list(hazard_figures(hazard)),
     )
-    return [folder / name for name in names if (folder / name).exists()]
 
 
 def _write_netcdf(hazard: Hazard, maps: Maps, path: Path) -> None:

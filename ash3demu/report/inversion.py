@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 from ash3demu.analysis.inversion import DISCREPANCY, Inversion
 from ash3demu.analysis.inversion.checks import Deposit, agreement
 from ash3demu.analysis.inversion.summary import unwrapped
-from ash3demu.formats.files import check_outputs, make_folder
+from ash3demu.formats.files import together
+from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, add_maps, map_file
 from ash3demu.formats.table import write_table
 from ash3demu.formats.units import UNIT_NAMES
@@ -22,7 +24,6 @@ from ash3demu.report.pairs import draw_pairs, frame_pairs
 
 HEADINGS = ("Input", "Median", "90% interval", "ESS", "R-hat", "")
 _TABLES, _PICTURES = ("posterior", "summary", "fit"), ("corner", "fit", "map")
-FILES = (*(f"{n}.csv" for n in _TABLES), *(f"{n}.png" for n in _PICTURES), "map.nc", "report.html")
 _PROFILES_SHOWN = 10
 
 
@@ -57,18 +58,31 @@ def agreement_lines(found: Inversion) -> list[str]:
     ]
 
 
+def inversion_outputs(folder: Path) -> list[Output]:
+    return [
+        *(Output(folder / f"{name}.csv", Kind.TABLE) for name in _TABLES),
+        *(Output(folder / f"{name}.png", Kind.OTHER) for name in _PICTURES),
+        Output(folder / "map.nc", Kind.MAP),
+        Output(folder / "report.html", Kind.INVERSION_PAGE),
+    ]
+
+
 def write_inversion(found: Inversion, folder: str | Path) -> list[Path]:
-    check_outputs(Path(folder), FILES, found.observations.path)
-    folder, drawn = make_folder(Path(folder)), list(_figures(found))
+    folder = Path(folder)
+    outputs = inversion_outputs(folder)
+    with guard(*outputs, folder=folder, made_from=found), together(outputs) as written:
+        _write_files(found, folder)
+    return written
+
+
+def _write_files(found: Inversion, folder: Path) -> None:
+    drawn = list(_figures(found))
     for name in _TABLES:
         write_table(folder / f"{name}.csv", getattr(found, name))
     for name, (_, figure) in zip(_PICTURES, drawn, strict=False):
         write_png(folder / f"{name}.png", figure)
     if found.deposit:
         _write_map(found, found.deposit, folder / "map.nc")
-    else:  # an earlier inversion's would pass for this one's
-        for name in ("map.nc", "map.png"):
-            (folder / name).unlink(missing_ok=True)
     write_page(
         folder / "report.html",
         "inversion.html.j2",
@@ -81,7 +95,6 @@ def write_inversion(found: Inversion, folder: str | Path) -> list[Path]:
         agreement=agreement_lines(found),
         drawn=drawn,
     )
-    return [folder / name for name in FILES if (folder / name).exists()]
 
 
 def _write_map(found: Inversion, deposit: Deposit, path: Path) -> None:

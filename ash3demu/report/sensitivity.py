@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ash3demu.analysis.sensitivity import Sensitivity
-from ash3demu.formats.files import make_folder
+from ash3demu.formats.files import together
+from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.table import write_table
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid
 from ash3demu.report.page import population_facts, write_page, write_png
@@ -27,21 +29,30 @@ def index_rows(found: Sensitivity) -> list[list[str]]:
     return [[r["site"], r["input"], *shown(r, "first_order"), *shown(r, "total")] for r in rows]
 
 
+def sensitivity_outputs(folder: Path) -> list[Output]:
+    return [
+        Output(folder / "sensitivity.csv", Kind.TABLE),
+        Output(folder / "sensitivity.png", Kind.OTHER),
+        Output(folder / "sensitivity.html", Kind.OTHER),
+    ]
+
+
 def write_sensitivity(found: Sensitivity, folder: str | Path) -> list[Path]:
-    folder, figure = make_folder(Path(folder)), _figure(found)
-    table, picture, page = (folder / f"sensitivity.{kind}" for kind in ("csv", "png", "html"))
-    write_table(table, found.indices)
-    write_png(picture, figure)
-    write_page(
-        page,
-        "sensitivity.html.j2",
-        **population_facts(found.population),
-        found=found,
-        headings=HEADINGS,
-        rows=index_rows(found),
-        drawn=[("Sobol indices, with 95% bootstrap intervals.", figure)],
-    )
-    return [table, picture, page]
+    folder, figure = Path(folder), _figure(found)
+    outputs = sensitivity_outputs(folder)
+    with guard(*outputs, folder=folder, made_from=found), together(outputs) as written:
+        write_table(folder / "sensitivity.csv", found.indices)
+        write_png(folder / "sensitivity.png", figure)
+        write_page(
+            folder / "sensitivity.html",
+            "sensitivity.html.j2",
+            **population_facts(found.population),
+            found=found,
+            headings=HEADINGS,
+            rows=index_rows(found),
+            drawn=[("Sobol indices, with 95% bootstrap intervals.", figure)],
+        )
+    return written
 
 
 def _figure(found: Sensitivity) -> Figure:

@@ -1,8 +1,6 @@
 """Makes a study, or adds scenarios to one."""
 
-import os
 import re
-import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +13,9 @@ import numpy as np
 
 from ash3demu.arrays import Ints
 from ash3demu.errors import InputError, suggest
+from ash3demu.formats.files import new_folder
+from ash3demu.formats.guard import check_new_folder
+from ash3demu.formats.study_files import RECORD, RESULTS
 from ash3demu.physics.scenario import (
     INPUTS,
     SOURCE,
@@ -31,16 +32,18 @@ from ash3demu.simulators.ash3d.write import control_variables, input_files, name
 from ash3demu.study import store
 from ash3demu.study.config import Config, check_run_count
 from ash3demu.study.drawing import latin_hypercube
+from ash3demu.study.harvest import harvest
 from ash3demu.study.library import Library
 from ash3demu.study.loading import load_config
 from ash3demu.study.plan import plan_units, unit_run
+from ash3demu.study.portable import config_to_store
 from ash3demu.study.rules import warn_of_tails
 from ash3demu.study.scenarios import (
     OUTPUT_COLUMNS,
     read_scenario_table,
     scenarios_in,
 )
-from ash3demu.study.study import RECORD, Study, as_study
+from ash3demu.study.study import Study, as_study
 
 _CANDIDATES_EACH = 20
 _UNSEEN_STREAM = 2**40  # a study's own designs count from 0
@@ -67,6 +70,7 @@ def design(
     table: str | Path | None = None,
 ) -> Study:
     """Make a study from a Latin hypercube over the config's ranges, or from a table."""
+    check_new_folder(Path(folder))
     config = load_config(config)
     if table is None:
         runs = config.runs if runs is None else runs
@@ -108,7 +112,8 @@ def extend(
         raise InputError(f"{study.folder} holds imported results. Import a longer table instead.")
     config = study.config
     with study.locked():
-        study.check_copies()
+        study.prepare()
+        had_results = (study.folder / RESULTS).exists()
         with study.reading() as db:
             batch, before = store.row_count(db, "designs"), store.row_count(db, "scenarios")
             names, library = store.input_names(db), store.read_library(db)
@@ -124,39 +129,23 @@ def extend(
             offered = latin_hypercube(config, many, new.seed, batch, library)
             chosen = new.scenarios | take(offered, chooser.pick(offered, added))
             new = new._replace(scenarios=chosen, origin=f"{chooser.name} choice")
-        with study.writing() as db:
+        with study.adding_scenarios() as db:
             _add(db, config, new)
-            store.set_meta(db, "copies", "{}")
-        study.write_copies()
+        if had_results:
+            harvest(study)
     return added
 
 
 @contextmanager
 def new_study(config: Config, folder: Path, inputs: Iterable[str]) -> Iterator[sqlite3.Connection]:
     """A record to fill. The study appears whole once that succeeds, or not at all."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists, and is never overwritten. Choose a new name.")
-    target = folder.resolve()
-    # An empty folder stays where it is: it may be the shell's own, or a mount.
-    draft = (target if target.exists() else target.parent) / f".study.{os.getpid()}.partial"
-    try:
-        draft.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"Cannot make {folder}: {error.strerror}.") from error
-    try:
+    with new_folder(folder, first=RECORD) as draft:
         store.create(draft / RECORD, inputs)
         with store.transaction(draft / RECORD, write=True) as db:
-            store.set_meta(db, "config", config.model_dump_json())
+            store.set_meta(db, "config", config_to_store(config, folder))
             store.set_meta(db, "id", uuid4().hex)
             yield db
         Study(draft).write_copies()
-        if draft.parent == target:
-            for file in draft.iterdir():
-                file.rename(target / file.name)
-        else:
-            draft.rename(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _new_scenarios(

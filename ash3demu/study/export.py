@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ash3demu.errors import InputError
+from ash3demu.formats.files import new_folder
 from ash3demu.physics.scenario import count
 from ash3demu.simulators.ash3d import ash3d_inputs
 from ash3demu.study.plan import unit_run
@@ -17,8 +18,6 @@ def export(study: Study | str | Path, run: int, folder: str | Path) -> dict[Path
     study, folder = as_study(study), Path(folder)
     if study.imported:
         raise InputError(f"{study.folder} holds imported results, so it has no inputs to write.")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists, and is never overwritten. Choose a new name.")
     scenarios = study.scenarios()
     if not 0 <= run < count(scenarios):
         raise InputError(f"{study.folder} has runs 0 to {count(scenarios) - 1}, and no run {run}.")
@@ -33,11 +32,14 @@ def export(study: Study | str | Path, run: int, folder: str | Path) -> dict[Path
             for unit, *_ in units
         }
     written = {}
-    for unit, phi, status, reason in units:
-        inputs = ash3d_inputs(unit_run(study.config, scenarios, run, phi), study.config.template)
-        target = folder / ("all-sizes" if phi is None else f"phi{phi}")
-        target.mkdir(parents=True)
-        for name, text in {**inputs, **kept[unit]}.items():
-            (target / Path(name).name).write_text(text, encoding="utf-8")
-        written[target] = f"{status}: {reason}" if reason else status
+    with new_folder(folder) as draft:
+        for unit, phi, status, reason in units:
+            inputs = ash3d_inputs(
+                unit_run(study.config, scenarios, run, phi), study.config.template
+            )
+            target = draft / ("all-sizes" if phi is None else f"phi{phi}")
+            target.mkdir()
+            for name, text in {**inputs, **kept[unit]}.items():
+                (target / Path(name).name).write_text(text, encoding="utf-8")
+            written[folder / target.name] = f"{status}: {reason}" if reason else status
     return written

@@ -9,15 +9,17 @@ import pandas as pd
 
 from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.errors import InputError
-from ash3demu.formats.files import check_output
+from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, write_maps
+from ash3demu.formats.study_files import RESULTS
 from ash3demu.formats.table import write_table
 from ash3demu.physics.eruption import kgm2_per_mm
 from ash3demu.physics.scenario import Scenarios, take
 from ash3demu.study import store
 from ash3demu.study.config import Sites, SitesOrTable
 from ash3demu.study.status import run_statuses
-from ash3demu.study.study import RESULTS, Study, as_study
+from ash3demu.study.study import Study, as_study
 
 _VALUES_AT_ONCE = 500_000
 _ROWS_AT_ONCE = 50_000
@@ -104,8 +106,8 @@ def harvest(
     study = as_study(study)
     if maps is not None:
         _require_maps(study)
-        check_output(Path(maps), *study.own_files, sites)
-    results = read_results(study, sites)
+    with guard(Output(maps, Kind.MAP)):
+        results = read_results(study, sites)
     if maps is not None:
         volumes = iter(
             results.scenarios["volume_km3"] * (kgm2_per_mm(results.scenarios) if load else 1)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ash3demu.arrays import Ints
 from ash3demu.errors import InputError, suggest
+from ash3demu.formats.guard import check_new_folder
 from ash3demu.formats.table import Table, as_text
 from ash3demu.physics.scenario import Scenarios, take
 from ash3demu.simulators.base import Identity
@@ -23,6 +24,7 @@ from ash3demu.study.study import Study
 
 def import_results(config: Config | str | Path, table: str | Path, folder: str | Path) -> Study:
     """The table has a row per run and site. Runs are numbered again, in order of appearance."""
+    check_new_folder(Path(folder))
     config = load_config(config)
     rows = read_scenario_table(Path(table), config)
     library = Library.of(config)

@@ -1,6 +1,7 @@
 """The wind profiles and grain tables that a study or an emulator carries with it."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from glob import glob
@@ -88,6 +89,10 @@ class Library:
         files: dict[str, dict[str, Record]] = {}
 
         def one(name: str) -> Record:
+            if Path(name).is_absolute() and (kind, name) not in self.known:
+                # The name is stored, and must not give away this machine's folders.
+                real = Path(name).parent.resolve() / Path(name).name
+                name = os.path.relpath(real, folder.resolve())
             file = name if (folder / name).is_file() else name.partition("#")[0]
             known = self.known.get((kind, name))
             if known and not (folder / file).is_file():

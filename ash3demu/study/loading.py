@@ -1,5 +1,6 @@
 """Reads config files, and the files that they name."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,21 @@ def read_named_files(tree: dict[str, Any], path: Path) -> None:
         tree["grains"] = read_grains(path.parent / name, name).rows.tolist()
     if isinstance(winds := tree.get("winds"), dict) and isinstance(winds.get("folder", ""), str):
         winds["folder"] = str((path.parent / winds.get("folder", "")).resolve())
+        _shorten_patterns(winds)
+
+
+def _shorten_patterns(winds: dict[str, Any]) -> None:
+    """Move what absolute patterns share into `folder`, or profiles would be named after it."""
+    files = winds.get("files")
+    patterns = files if isinstance(files, list) else [files]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        return  # the config's own check says what is wrong
+    if any(Path(str(pattern)).is_absolute() for pattern in patterns):
+        whole = [Path(winds["folder"], str(pattern)) for pattern in patterns]
+        shared = Path(os.path.commonpath([path.parent for path in whole]))
+        folder = next(above for above in (shared, *shared.parents) if above.is_dir())
+        winds["folder"] = str(folder)
+        winds["files"] = [str(path.relative_to(folder)) for path in whole]
 
 
 def _locate_sites(tree: dict[str, Any], path: Path) -> None:

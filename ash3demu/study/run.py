@@ -68,7 +68,7 @@ def run(
     if remote and jobs:
         raise InputError("-j counts this machine's cores. Leave it out, or pass --local.")
     with study.locked():
-        study.check_copies()
+        study.prepare()
         remove_abandoned_scratch()
         if missing := missing_units(study, retry_unfinished):
             with _place(study, remote, jobs, cancel) as place:

@@ -15,20 +15,14 @@ import pandas as pd
 
 from ash3demu.errors import InputError
 from ash3demu.formats.files import write_text
+from ash3demu.formats.leftovers import remove_leftovers
+from ash3demu.formats.study_files import CONFIG, DESIGN, LOCK, RECORD, RESULTS, TEMPLATE
 from ash3demu.formats.table import write_table
 from ash3demu.physics.scenario import Scenarios, count
 from ash3demu.study import store
 from ash3demu.study.config import Config, validate_config
 from ash3demu.study.library import Library
-
-RECORD = "study.sqlite"
-DESIGN = "design.csv"
-RESULTS = "results.csv"
-EMULATOR = "emulator.nc"
-_CONFIG = "config.yaml"
-_TEMPLATE = "control.inp.j2"
-_LOCK = "run.lock"
-OWN_FILES = (RECORD, DESIGN, RESULTS, _CONFIG, _TEMPLATE)
+from ash3demu.study.portable import located
 
 
 class Study:
@@ -41,6 +35,7 @@ class Study:
         with self.reading() as db:
             store.check_format(db, self.record)
             self._meta = store.get_meta(db)
+        remove_leftovers(self.folder)
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
         return store.transaction(self.record)
@@ -50,6 +45,9 @@ class Study:
 
     @cached_property
     def config(self) -> Config:
+        return located(self._stored_config(), self.folder)
+
+    def _stored_config(self) -> Config:
         try:
             return validate_config(json.loads(self._meta["config"]), f"{self.record} is damaged")
         except (KeyError, ValueError) as error:
@@ -64,11 +62,6 @@ class Study:
     def imported(self) -> bool:
         return "imported" in self._meta
 
-    @property
-    def own_files(self) -> list[Path]:
-        """Files that no output may replace."""
-        return [self.folder / name for name in OWN_FILES]
-
     def scenarios(self) -> Scenarios:
         with self.reading() as db:
             return store.read_scenarios(db)
@@ -80,7 +73,7 @@ class Study:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The kernel frees the lock when we end, so it cannot go stale."""
-        with (self.folder / _LOCK).open("a") as file:
+        with (self.folder / LOCK).open("a") as file:
             for patience in reversed(range(10)):  # `running` holds it for an instant
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -97,7 +90,7 @@ class Study:
     @property
     def running(self) -> bool:
         try:
-            with (self.folder / _LOCK).open() as file:
+            with (self.folder / LOCK).open() as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except OSError as error:
             return isinstance(error, BlockingIOError)
@@ -107,19 +100,29 @@ class Study:
         """Write the config, template and design for people to read, and note their checksums."""
         with self.writing() as db:  # so that being killed here does not look like an edit
             store.set_meta(db, "copies", "{}")
-        write_text(self.folder / _CONFIG, self.config.to_yaml(_TEMPLATE))
-        names = [_CONFIG, DESIGN]
+        write_text(self.folder / CONFIG, self._stored_config().to_yaml(TEMPLATE))
+        names = [CONFIG, DESIGN]
         if self.config.template is not None:
-            write_text(self.folder / _TEMPLATE, self.config.template)
-            names.append(_TEMPLATE)
+            write_text(self.folder / TEMPLATE, self.config.template)
+            names.append(TEMPLATE)
         scenarios = self.scenarios()
         runs = np.arange(count(scenarios))
         write_table(self.folder / DESIGN, pd.DataFrame({"run": runs, **scenarios}))
         with self.writing() as db:
             store.set_meta(db, "copies", json.dumps({n: self._checksum(n) for n in names}))
 
-    def check_copies(self) -> None:
-        """Refuse to go on past an edit that its author expects to have an effect."""
+    @contextmanager
+    def adding_scenarios(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that outdates the tables. However it ends, no stale one is left."""
+        with self.writing() as db:
+            yield db
+            store.set_meta(db, "copies", "{}")
+            for name in (DESIGN, RESULTS):
+                (self.folder / name).unlink(missing_ok=True)
+        self.write_copies()
+
+    def prepare(self) -> None:
+        """Get ready for a change, once locked. Refuses an edit that would have no effect."""
         with self.reading() as db:
             noted = json.loads(store.get_meta(db).get("copies", "{}"))
         present = [name for name in noted if (self.folder / name).exists()]

@@ -18,7 +18,8 @@ from ash3demu.arrays import Floats, Ints
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.clouds import read_cloud
 from ash3demu.formats.clouds.source import Source
-from ash3demu.formats.files import check_output
+from ash3demu.formats.guard import Output, guard, noting_inputs
+from ash3demu.formats.kinds import Kind
 
 _MINOR = 1e-6  # of a size's greatest mass: a time with less gets one component
 _ENOUGH = 200  # particles for each component
@@ -28,6 +29,7 @@ _SAME_PLACE = 0.5  # of the cloud's spread
 log = logging.getLogger(__name__)
 
 
+@noting_inputs
 def fit_cloud(
     particles: str | Path | Source,
     components: int | None = None,
@@ -52,11 +54,10 @@ def fit_cloud(
         raise InputError("--averaging has no effect without --average.")
     by = one_of(choose or "bic", ("bic", "held-out"), "way to choose")
     pooled = one_of(averaging or "particles", ("particles", "fits"), "averaging") == "particles"
-    if output is not None:
-        check_output(Path(output), particles)
-    source = (
-        particles if isinstance(particles, Source) else read_cloud(Path(particles), mass_factor)
-    )
+    with guard(Output(output, Kind.CLOUD)):
+        source = (
+            particles if isinstance(particles, Source) else read_cloud(Path(particles), mass_factor)
+        )
     if choose and source.gridded:
         raise InputError("--choose has no effect on a grid, whose column load sets the count.")
     windows, times = windows_of(source, average)

@@ -16,6 +16,7 @@ from ash3demu.analysis.fusion.regression import Regression
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.fields import Field, read_field
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.header import Columns
 from ash3demu.formats.observations import (
     Observations,
@@ -70,6 +71,7 @@ class Fusion:
         return self.problem.predict(self.fitted, _every_cell(self.problem.field, [when]))
 
 
+@noting_inputs
 def fuse(
     field: str | Path,
     observations: str | Path,
@@ -85,15 +87,21 @@ def fuse(
     run: int | None = None,
     crs: str | None = None,
     density: float | None = None,
+    as_map: bool = False,
     **table: Any,
 ) -> Fusion:
-    """`table` are the observations' `TableOptions`. With no `folds`, nothing is scored."""
+    """`table` are the observations' `TableOptions`. With no `folds`, nothing is scored.
+
+    With `as_map`, points that a netCDF map could not hold are refused before the fit.
+    """
     model, options = one_of(model, MODELS, "model"), TableOptions(**table)
     scale = one_of(transform, ("log", "sqrt", "none"), "transform")
     dynamic = one_of(time or "independent", ("independent", "dynamic"), "kind of time") == "dynamic"
     if folds != 0 and not 2 <= folds <= 100:
         raise InputError(f"Use from 2 to 100 folds, or 0 for none, not {folds}.")
     modelled = read_field(Path(field), columns=field_columns, unit=field_unit, run=run, crs=crs)
+    if as_map:
+        check_mappable(modelled, on_cells=at is None)
     locate, cells = modelled.frame.locate, Cells(modelled.km)
     kinds = {"signed": scale == "none", "timed": bool(time or modelled.times)}
     seen = read_observations(Path(observations), locate, options, **kinds)
@@ -114,6 +122,15 @@ def fuse(
         if scores.set_index("model")["rmse_over_raw"][model] > 1:
             log.warning("At held-out sites, the raw field has a smaller RMSE than the fused one.")
     return Fusion(problem, model, fitted, found, at is None, scores, held)
+
+
+def check_mappable(field: Field, on_cells: bool) -> None:
+    """Refuse a result that a netCDF map could not hold."""
+    columns, rows = (len(np.unique(axis)) for axis in field.km.T)
+    if not on_cells or columns * rows != len(field.km):
+        raise InputError(
+            "A .nc file can hold only every cell of a grid in rows and columns of km. Write a .csv."
+        )
 
 
 def _in_unit_of(seen: Observations, field: Field, density: float | None) -> Field:

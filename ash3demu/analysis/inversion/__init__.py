@@ -27,6 +27,7 @@ from ash3demu.analysis.population import Population
 from ash3demu.arrays import Bools, Floats
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.errors import InputError
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.observations import Observations, TableOptions, read_observations
 from ash3demu.formats.places import positions_km
 from ash3demu.physics.eruption import kgm2_per_mm
@@ -57,6 +58,7 @@ class Inversion:
     warnings: list[str]
 
 
+@noting_inputs
 def invert(
     emulator: Emulator | str | Path,
     observations: str | Path,
