@@ -4,7 +4,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TextIO
@@ -97,6 +97,22 @@ def together(outputs: Iterable[Output]) -> Iterator[list[Path]]:
         _waiting.reset(token)
         for partial in waiting.values():
             discard(partial)
+
+
+@contextmanager
+def set_aside(path: Path) -> Iterator[None]:
+    """Remove a file, but put it back if what follows fails with a known error."""
+    partial = partial_in(path.parent)
+    with writing_to(path), suppress(FileNotFoundError):
+        path.rename(partial)
+    try:
+        yield
+    except Ash3demuError:
+        with suppress(OSError):
+            partial.rename(path)
+        raise
+    finally:
+        discard(partial)
 
 
 @contextmanager

@@ -12,10 +12,10 @@ from uuid import uuid4
 import numpy as np
 
 from ash3demu.arrays import Ints
-from ash3demu.errors import InputError, suggest
+from ash3demu.errors import Ash3demuError, InputError, suggest
 from ash3demu.formats.files import new_folder
 from ash3demu.formats.guard import check_new_folder
-from ash3demu.formats.study_files import RECORD, RESULTS
+from ash3demu.formats.study_files import DESIGN, RECORD, RESULTS
 from ash3demu.physics.scenario import (
     INPUTS,
     SOURCE,
@@ -129,10 +129,16 @@ def extend(
             offered = latin_hypercube(config, many, new.seed, batch, library)
             chosen = new.scenarios | take(offered, chooser.pick(offered, added))
             new = new._replace(scenarios=chosen, origin=f"{chooser.name} choice")
-        with study.adding_scenarios() as db:
+        with study.outdating(DESIGN, RESULTS) as db:
             _add(db, config, new)
-        if had_results:
-            harvest(study)
+        try:
+            study.write_copies()
+            if had_results:
+                harvest(study)
+        except Ash3demuError as error:
+            raise Ash3demuError(
+                f"{error} The scenarios were added, and `harvest` will write the tables."
+            ) from error
     return added
 
 

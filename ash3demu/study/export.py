@@ -6,6 +6,7 @@ from ash3demu.errors import InputError
 from ash3demu.formats.files import new_folder
 from ash3demu.physics.scenario import count
 from ash3demu.simulators.ash3d import ash3d_inputs
+from ash3demu.study import store
 from ash3demu.study.plan import unit_run
 from ash3demu.study.study import Study, as_study
 
@@ -27,10 +28,7 @@ def export(study: Study | str | Path, run: int, folder: str | Path) -> dict[Path
             "WHERE parts.run = ? ORDER BY unit",
             (run,),
         ).fetchall()
-        kept = {
-            unit: dict(db.execute("SELECT name, text FROM files WHERE unit = ?", (unit,)))
-            for unit, *_ in units
-        }
+        kept = store.read_files(db, (unit for unit, *_ in units))
     written = {}
     with new_folder(folder) as draft:
         for unit, phi, status, reason in units:

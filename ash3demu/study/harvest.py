@@ -9,7 +9,7 @@ import pandas as pd
 
 from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.errors import InputError
-from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.guard import Output, check_folder, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, write_maps
 from ash3demu.formats.study_files import RESULTS
@@ -80,7 +80,7 @@ def read_results(study: Study, more_sites: SitesOrTable | None = None) -> Result
                 "GROUP BY parts.run"
             )
         )
-    per_km3 = list(_in_pieces(study, "site_values", "<f8", len(config.sites), status == 0))
+    per_km3 = list(_in_pieces(study, "site_values", len(config.sites), status == 0))
     thickness = np.concatenate(per_km3)
     if added:
         points = np.array(list(added.values()))
@@ -101,28 +101,45 @@ def harvest(
     sites: SitesOrTable | None = None,
     maps: str | Path | None = None,
     load: bool = False,
+    forget_sites: bool = False,
 ) -> Results:
-    """Write results.csv, and if asked the maps, of thickness or of load, with no new runs."""
+    """Write results.csv, and if asked the maps, of thickness or of load, with no new runs.
+
+    The `sites` stay in results.csv from now on, until `forget_sites`. A name given again moves.
+    """
     study = as_study(study)
+    check_folder(study.folder)
     if maps is not None:
         _require_maps(study)
+    earlier = study.added_sites()
     with guard(Output(maps, Kind.MAP)):
-        results = read_results(study, sites)
+        given = study.config.new_sites(sites, study.config.sites)
+    added = given if forget_sites else {**earlier, **given}
+    results = read_results(study, added)
     if maps is not None:
-        volumes = iter(
-            results.scenarios["volume_km3"] * (kgm2_per_mm(results.scenarios) if load else 1)
-        )
-        scaled = ([one * next(volumes)] for some in _maps(study, results.done) for one in some)
-        write_maps(
-            Path(maps),
-            study.config.map_grid,
-            study.config.place,
-            results.scenarios[DENSITY],
-            scaled,
-            load=load,
-        )
+        _write_maps(study, results, Path(maps), load)
+    if added != earlier:
+        study.keep_added_sites(added)
     write_table(study.folder / RESULTS, results.frames())
+    study.restore_copies()
+    if _overtaken(study, results):
+        return harvest(study, maps=maps, load=load)
     return results
+
+
+def _overtaken(study: Study, results: Results) -> bool:
+    """Whether a batch changed the study meanwhile, and has ended, so will not write again."""
+    if study.running:
+        return False
+    with study.reading() as db:
+        return not np.array_equal(run_statuses(db), results.status)
+
+
+def _write_maps(study: Study, results: Results, path: Path, load: bool) -> None:
+    scenarios, config = results.scenarios, study.config
+    volumes = iter(scenarios["volume_km3"] * (kgm2_per_mm(scenarios) if load else 1))
+    scaled = ([one * next(volumes)] for some in _maps(study, results.done) for one in some)
+    write_maps(path, config.map_grid, config.place, scenarios[DENSITY], scaled, load=load)
 
 
 def units_of(study: Study, runs: Ints) -> tuple[Ints, Ints, Ints | None]:
@@ -140,13 +157,12 @@ def units_of(study: Study, runs: Ints) -> tuple[Ints, Ints, Ints | None]:
 def unit_maps(study: Study, units: Ints) -> Floats:
     """Shaped (unit run, cell)."""
     with study.reading() as db:
-        found = (db.execute("SELECT thickness FROM maps WHERE unit = ?", (int(u),)) for u in units)
-        return np.array([store.unpack((rows.fetchone() or [b""])[0], "<f4") for rows in found])
+        return np.array(list(map(store.result_reader(db, "maps"), units.tolist())))
 
 
 def run_maps(study: Study, runs: Ints) -> Floats:
     """Finished runs' maps per km³, shaped (run, cell)."""
-    return _sums(study, "maps", "<f4", study.config.map_grid.cells, runs)
+    return _sums(study, "maps", study.config.map_grid.cells, runs)
 
 
 def _require_maps(study: Study) -> None:
@@ -156,25 +172,26 @@ def _require_maps(study: Study) -> None:
 
 def _maps(study: Study, done: Bools) -> Iterator[Floats]:
     grid = study.config.map_grid
-    for flat in _in_pieces(study, "maps", "<f4", grid.cells, done):
+    for flat in _in_pieces(study, "maps", grid.cells, done):
         yield flat.reshape(-1, *grid.shape)
 
 
-def _in_pieces(study: Study, table: str, dtype: str, width: int, done: Bools) -> Iterator[Floats]:
+def _in_pieces(study: Study, table: str, width: int, done: Bools) -> Iterator[Floats]:
     """All runs, a few at a time, so that a batch can write in between."""
     step = int(np.clip(_VALUES_AT_ONCE // width, 1, 2000))
     for start in range(0, len(done), step):
         some = done[start : start + step]
         total = np.full((len(some), width), np.nan)
-        total[some] = _sums(study, table, dtype, width, start + np.flatnonzero(some))
+        total[some] = _sums(study, table, width, start + np.flatnonzero(some))
         yield total
 
 
-def _sums(study: Study, table: str, dtype: str, width: int, runs: Ints) -> Floats:
+def _sums(study: Study, table: str, width: int, runs: Ints) -> Floats:
     total = np.zeros((len(runs), width))
-    query = f"SELECT weight, thickness FROM parts LEFT JOIN {table} USING (unit) WHERE run = ?"
+    query = "SELECT unit, weight FROM parts WHERE run = ? ORDER BY unit"
     with study.reading() as db:
+        read = store.result_reader(db, table)
         for run, out in zip(runs.tolist(), total, strict=True):
-            for weight, packed in db.execute(f"{query} ORDER BY unit", (run,)):
-                out += weight * store.unpack(packed or b"", dtype).astype(float)
+            for unit, weight in db.execute(query, (run,)):
+                out += weight * read(unit).astype(float)
     return total

@@ -9,6 +9,7 @@ from threading import Event
 from typing import Protocol
 
 from ash3demu.errors import Ash3demuError, InputError
+from ash3demu.formats.study_files import RESULTS
 from ash3demu.simulators.ash3d.launch import remove_abandoned_scratch
 from ash3demu.simulators.base import Identity, Simulator
 from ash3demu.study import store
@@ -165,7 +166,8 @@ def _run_batch(
     ended, in_a_row, gave_up = 0, 0, None
     with closing(place.run(worker, tasks_for(study, missing))) as results:
         for outcomes in results:
-            with study.writing() as db:
+            # Only the first time, so as to spare what `harvest` writes while the batch goes on.
+            with study.writing() if ended else study.outdating(RESULTS) as db:
                 store.record(db, batch, outcomes)
             for outcome in outcomes:
                 ended += 1

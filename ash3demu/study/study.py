@@ -6,7 +6,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -14,15 +14,19 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.errors import InputError
-from ash3demu.formats.files import write_text
+from ash3demu.formats.files import set_aside, write_text, writing_to
+from ash3demu.formats.guard import check_folder
 from ash3demu.formats.leftovers import remove_leftovers
 from ash3demu.formats.study_files import CONFIG, DESIGN, LOCK, RECORD, RESULTS, TEMPLATE
 from ash3demu.formats.table import write_table
 from ash3demu.physics.scenario import Scenarios, count
-from ash3demu.study import store
-from ash3demu.study.config import Config, validate_config
+from ash3demu.study import checksums, store
+from ash3demu.study.config import Config, Sites, validate_config
 from ash3demu.study.library import Library
-from ash3demu.study.portable import located
+from ash3demu.study.portable import config_to_store, located
+
+# The other tables can be large, and are checked when they are read.
+_ALWAYS_CHECKED = ("sqlite_master", "meta", "designs", "batches", "units", "parts")
 
 
 class Study:
@@ -32,8 +36,13 @@ class Study:
         if not self.record.is_file():
             why = f"it has no {RECORD}" if self.folder.is_dir() else "there is no such folder"
             raise InputError(f"{folder} is not a study: {why}. Make one with `design`.")
+        self.check()
+
+    def check(self) -> None:
+        """Refuse a damaged record, and tidy up after any command that was killed."""
         with self.reading() as db:
             store.check_format(db, self.record)
+            checksums.verify(db, *_ALWAYS_CHECKED)
             self._meta = store.get_meta(db)
         remove_leftovers(self.folder)
 
@@ -62,6 +71,17 @@ class Study:
     def imported(self) -> bool:
         return "imported" in self._meta
 
+    def added_sites(self) -> Sites:
+        """The sites that `harvest` added to results.csv."""
+        with self.reading() as db:
+            sites = json.loads(store.get_meta(db).get("added_sites", "{}"))
+        return {name: (x, y) for name, (x, y) in sites.items()}
+
+    def keep_added_sites(self, sites: Sites) -> None:
+        points = {name: [float(x), float(y)] for name, (x, y) in sites.items()}
+        with self.outdating(RESULTS) as db:
+            store.set_meta(db, "added_sites", json.dumps(points))
+
     def scenarios(self) -> Scenarios:
         with self.reading() as db:
             return store.read_scenarios(db)
@@ -73,7 +93,10 @@ class Study:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The kernel frees the lock when we end, so it cannot go stale."""
-        with (self.folder / LOCK).open("a") as file:
+        check_folder(self.folder)
+        with writing_to(self.folder / LOCK):
+            file = (self.folder / LOCK).open("a")
+        with file:
             for patience in reversed(range(10)):  # `running` holds it for an instant
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -112,33 +135,69 @@ class Study:
             store.set_meta(db, "copies", json.dumps({n: self._checksum(n) for n in names}))
 
     @contextmanager
-    def adding_scenarios(self) -> Iterator[sqlite3.Connection]:
-        """A transaction that outdates the tables. However it ends, no stale one is left."""
-        with self.writing() as db:
+    def outdating(self, *tables: str) -> Iterator[sqlite3.Connection]:
+        """A transaction that makes these CSV files stale, so they go just before it lands."""
+        with ExitStack() as aside, self.writing() as db:
             yield db
-            store.set_meta(db, "copies", "{}")
-            for name in (DESIGN, RESULTS):
-                (self.folder / name).unlink(missing_ok=True)
-        self.write_copies()
+            if DESIGN in tables:
+                store.set_meta(db, "copies", "{}")
+            for name in tables:
+                aside.enter_context(set_aside(self.folder / name))
 
     def prepare(self) -> None:
-        """Get ready for a change, once locked. Refuses an edit that would have no effect."""
+        """Get ready for a change, once locked: check the record, and bring all up to date."""
         with self.reading() as db:
-            noted = json.loads(store.get_meta(db).get("copies", "{}"))
-        present = [name for name in noted if (self.folder / name).exists()]
-        for name in present:
-            if self._checksum(name) != noted[name]:
+            checksums.verify(db, "scenarios", "records", "files")
+        self._refuse_edits()
+        self._upgrade()
+        if self._copies_are_due():
+            self.write_copies()
+
+    def restore_copies(self) -> None:
+        """Write the copies if a command was stopped before it could, unless one is at work now."""
+        if self._copies_are_due() and not self.running:
+            with suppress(InputError), self.locked():  # an edited copy is for `run` to refuse
+                self._refuse_edits()
+                self.write_copies()
+
+    def _upgrade(self) -> None:
+        with self.reading() as db:
+            if checksums.are_kept(db):
+                return
+        with self.writing() as db:
+            if self.config.winds:  # format 1 held their folder's absolute path
+                db.execute("PRAGMA secure_delete = ON")
+                store.set_meta(db, "config", config_to_store(self.config, self.folder))
+                store.set_meta(db, "copies", "{}")
+            store.upgrade(db)
+        self.check()
+
+    def _noted_copies(self) -> dict[str, str]:
+        with self.reading() as db:
+            return dict(json.loads(store.get_meta(db).get("copies", "{}")))
+
+    def _copies_are_due(self) -> bool:
+        noted = self._noted_copies()
+        return not noted or not all((self.folder / name).exists() for name in noted)
+
+    def _refuse_edits(self) -> None:
+        """Refuse to go on past an edit that its author expects to have an effect."""
+        noted = self._noted_copies()
+        for name, checksum in noted.items():
+            if (self.folder / name).exists() and self._checksum(name) != checksum:
                 raise InputError(
                     f"{self.folder / name} was edited, but a study's config, template and design "
                     "cannot be changed. Design a new study from the edited file, or move it away "
                     "and the original is written again."
                 )
-        if not noted or len(present) < len(noted):
-            self.write_copies()
 
     def _checksum(self, name: str) -> str:
         return hashlib.sha256((self.folder / name).read_bytes()).hexdigest()
 
 
 def as_study(study: Study | str | Path) -> Study:
-    return study if isinstance(study, Study) else Study(study)
+    """The study, checked now, however long ago it was opened."""
+    if not isinstance(study, Study):
+        return Study(study)
+    study.check()
+    return study
