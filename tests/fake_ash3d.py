@@ -51,6 +51,9 @@ with netCDF4.Dataset("other.nc" if mode == "elsewhere" else "deposit.nc", "w") a
     if mode != "unwritten":
         data["depothickFin"][:] = thickness
     for name, value in re.findall(r"^(\w+) = (\S+)", text, re.MULTILINE):
+        if name.startswith("Imp_"):  # as in Ash3d, only the log has these
+            print(f"  Resetting {name} from   0.50000000000000000      to    {float(value)}")
+            continue
         data.setncattr(name, 1e-3 if mode == "ignored" and "THRESH" in name else float(value))
 if mode == "truncated":
     os.truncate("deposit.nc", 1500)

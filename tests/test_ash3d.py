@@ -1,6 +1,9 @@
 """Inputs and checks. A stand-in gives each kind of bad output, and the real binary the rest."""
 
+import time
+from contextlib import nullcontext
 from pathlib import Path
+from threading import Event
 
 import netCDF4
 import numpy as np
@@ -10,6 +13,7 @@ from helpers import (
     DATA,
     ONE_SIZE,
     ROOT,
+    Fake,
     cli,
     design,
     maps,
@@ -21,8 +25,9 @@ from helpers import (
 )
 
 from ash3demu.physics.grid import Grid
-from ash3demu.simulators.ash3d import Ash3d, ash3d_inputs, launch
-from ash3demu.simulators.base import RunFailed
+from ash3demu.simulators.ash3d import Ash3d, ash3d_inputs, launch, scratch
+from ash3demu.simulators.ash3d.parameters import parameters_set, parameters_used, require_used
+from ash3demu.simulators.base import Cancelled, Deadline, RunFailed
 from ash3demu.simulators.builtin import Builtin
 
 TEMPLATE = (ROOT / "templates" / "control.inp.j2").read_text()
@@ -140,7 +145,116 @@ def test_a_template_gets_its_extra_inputs_and_only_ash3d_runs_it(fake):
     assert 0.5 <= cfl <= 0.7 and f"CFL = {cfl:.9g}\n" in Path("out/phi0/ash3d.inp").read_text()
 
 
+def with_lines(*lines):
+    return edited(("DT_MAX", "\n".join([*lines, "DT_MAX"])))
+
+
+def test_a_parameter_that_only_the_log_echoes_and_another_block_pass(fake):
+    template = with_lines("Imp_fac = 1") + "OPTMOD=OTHER\n depth = 3\n" + "*" * 20
+    template = template.replace("ash3demu unit run", " H = 10 km")
+    assert simulate(Ash3d.find(fake.binary, template), unit()).thickness_mm.max() > 0
+
+
+# As real Ash3d words them.
+LOG = """
+   Resetting Imp_fac from   0.50000000000000000      to    1.0000000000000000
+   Resetting useWindVars to  T
+   Resetting StopValue_FracAshDep from    0.0000000000000000      to   0.98999999999999999
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [
+        ("Imp_fac = 1d0 # implicit\nuseWindVars=1\nCFL = .8,\ncdf_url = a.org", None),
+        ("useRestartVars = 0\n***\nOPTMOD=OTHER\nsmoothing = 2", None),
+        ("Imp_fac = 0.7", "Imp_fac: 0.7 against 1"),
+        ("Imp_fac = half", "Imp_fac: half against 1"),
+        ("useWindVars = 0", "useWindVars: 0 against 1"),
+        ("CFL 0.5", "CFL: 0.5 against 0.8"),
+        ("Imp_fact = 1", "Imp_fact: it is misspelt"),
+        ("\nuseMoistureVars = 1", "useMoistureVars: .* unbroken"),
+        ("***\nOPTMOD=RESETPARAM\nImp_DT_fac = 2", "Imp_DT_fac"),
+        ("StopValue_FracAshDep = 0.99", "line 4 of block 3 overrules"),
+    ],
+)
+def test_parameters_against_what_ash3d_reports(lines, fault):
+    used = parameters_used({"CFL": np.float32(0.8), "b3l4": "no"}, LOG, has_concentrations=False)
+    with pytest.raises(RunFailed, match=fault) if fault else nullcontext():
+        for name, asked in parameters_set(f"OPTMOD=RESETPARAMS\n{lines}\n"):
+            require_used(name, asked, used)
+
+
+def test_the_solve_before_a_run_of_several_sizes_obeys_the_deadline(fake, monkeypatch):
+    monkeypatch.setattr("ash3demu.simulators.ash3d.supervise", None)  # it must not get this far
+    simulator, run, stop = Ash3d.find(fake.binary), unit({0: 0.5, 1: 0.5}), Event()
+    with pytest.raises(RunFailed, match="wall-time limit") as caught:
+        simulate(simulator, run, seconds=0)
+    assert caught.value.status == "unfinished"
+    stop.set()
+    with pytest.raises(Cancelled):
+        simulator.simulate(run, Deadline.start(300, stop))
+
+
+def test_another_machine_uses_its_own_copy_of_the_same_binary(fake, monkeypatch):
+    found_there = Ash3d.find(fake.binary)
+    here = Fake(fake.folder.rename(fake.folder.with_name("here")))
+    monkeypatch.setenv("PATH", "/nonexistent")
+    with pytest.raises(RunFailed, match="not found, so set \\$ASH3D"):
+        simulate(found_there, unit())
+    monkeypatch.setenv("ASH3D", str(here.binary))
+    simulate(found_there, unit())
+    here.binary.write_text(here.binary.read_text() + "\n")
+    with pytest.raises(RunFailed, match="not the one"):
+        simulate(found_there, unit())
+    assert len(here.calls) == 1
+
+
+@pytest.mark.parametrize("differs", ["host name", "kernel"])
+def test_scratch_of_another_machine_is_spared_until_its_run_cannot_be_alive(differs, monkeypatch):
+    with monkeypatch.context() as elsewhere:
+        if differs == "host name":
+            elsewhere.setattr("socket.gethostname", lambda: "node-2")
+        else:
+            Path("boot_id").write_text("another")
+            elsewhere.setattr(scratch, "_BOOT_ID", Path("boot_id"))
+        elsewhere.setattr("fcntl.flock", lambda *_: None)  # its locks do not reach us
+        with scratch.scratch_folder(30 * 86400) as theirs:
+            elsewhere.undo()
+            now = time.time()
+            for days, kept in ((0, True), (31, True), (38, False)):
+                monkeypatch.setattr(scratch, "time", lambda days=days: now + days * 86400)
+                scratch.remove_abandoned_scratch()
+                assert theirs.exists() == kept
+
+
+def test_scratch_of_this_machine_goes_as_soon_as_its_lock_is_free(monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr("shutil.rmtree", lambda *_, **__: None)
+        with scratch.scratch_folder(60) as abandoned:
+            pass
+    with scratch.scratch_folder(float("inf")) as live:
+        assert abandoned.exists()
+        scratch.remove_abandoned_scratch()
+        assert (abandoned.exists(), live.exists()) == (False, True)
+
+
 # The rest needs the real binary.
+
+
+# With those of the bundled template, these are all that Ash3d obeys.
+PARAMETERS = """
+LAM_GS_THRESH=200 GRAV=9.8 RAD_EARTH=6370 CFL=0.7 DT_MIN=2d-5 Imp_fac=1 Imp_DT_fac=2
+DEPO_THRESH=0.1 DEPRATE_THRESH=0.1 CLOUDCON_THRESH=0.2 CLOUDCON_GRID_THRESH=1e-8
+CLOUDLOAD_THRESH=0.01 THICKNESS_THRESH=0.001 DBZ_THRESH=-10 VelMod_umb=2 lambda_umb=0.3
+N_BV_umb=0.01 k_entrainment_umb=0.2 SuzK_umb=10 useMoistureVars=0 useVz_rhoG=0 useVz_rhoG=1
+useWindVars=1 useOutprodVars=1 useRestartVars=0 cdf_institution=IMO cdf_run_class=2 cdf_url=a.org
+"""
+
+
+@pytest.mark.parametrize("line", PARAMETERS.split())
+def test_real_ash3d_takes_each_of_its_parameters(real_ash3d, line):
+    assert simulate(Ash3d.find(real_ash3d, with_lines(line)), unit()).thickness_mm.max() > 0
 
 
 @pytest.mark.parametrize("name", ["single-sizes", "setting-one"])
@@ -203,6 +317,12 @@ def test_the_simulators_agree_where_ash3d_has_traps(real_ash3d, run):
         (("no                           # the 99%", "yes #"), "still aloft"),
         (("OPTMOD=RESETPARAMS", "OPTMOD=RESETPARAM"), "did not use"),
         (("DT_MAX", "dt_max"), "did not use"),
+        (("DT_MAX", "Imp_fact = 1\nDT_MAX"), "parameter Imp_fact"),
+        (("DT_MAX", "Imp_fac\t= 1\nDT_MAX"), "parameter Imp_fac"),
+        (("DT_MAX", "VelMod_umb = 3\nDT_MAX"), "3 against 1"),
+        (("DT_MAX", "StopValue_FracAshDep = 0.5\nDT_MAX"), "overrules"),
+        (("DT_MAX", "useRestartVars = 1\nDT_MAX"), "overrules"),
+        (("{{ zpadding }}", "{{ zpadding }}\n# note\nuseWindVars = 1"), "parameter useWindVars"),
         (("{{ output_file }}", "s/o.nc"), "wrote no"),
         (("{{ deposit_density_kgm3 }}", "1300"), "DepositDensity"),
         (("{{ corner_x_km }}", "-9"), "grid is not"),

@@ -1,13 +1,14 @@
 """A real Dask cluster, on loopback."""
 
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import ONE_SIZE, cli, design, refused, start, status, wait_for
+from helpers import ONE_SIZE, Fake, cli, design, refused, start, status, wait_for
 
 distributed = pytest.importorskip("distributed", reason="needs the `cluster` extra")
 
@@ -33,6 +34,19 @@ def test_a_cluster_gives_this_machines_results(scheduler):
     assert "was not found" in refused(
         "run", "lacking", "--scheduler", scheduler, "--ash3d", "absent"
     )
+
+
+def test_each_worker_finds_ash3d_by_its_own_variable(scheduler, fake):
+    other = Fake(shutil.copytree(fake.folder, fake.folder.with_name("other")))
+
+    def set_variable(path):
+        os.environ["ASH3D"] = path
+
+    with distributed.Client(scheduler) as client:
+        for worker, own in zip(client.nthreads(), (fake, other), strict=True):
+            client.run(set_variable, str(own.binary), workers=[worker])
+    cli("run", design(6, ONE_SIZE, simulator="ash3d"), "--scheduler", scheduler)
+    assert fake.calls and other.calls and status()["done"] == 6
 
 
 def test_a_killed_worker_costs_nothing(scheduler, fake):

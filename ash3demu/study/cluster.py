@@ -15,7 +15,7 @@ from distributed import Client, KilledWorker, get_worker
 
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.simulators import get_simulator
-from ash3demu.simulators.ash3d.launch import remove_abandoned_scratch
+from ash3demu.simulators.ash3d.scratch import remove_abandoned_scratch
 from ash3demu.simulators.base import Cancelled, Simulator
 from ash3demu.study.sections import Slurm
 from ash3demu.study.store import Outcome

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import signal
+import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from ash3demu.errors import InputError
 from ash3demu.physics.unit import MAX_SIMULATED_H, UnitRun
-from ash3demu.simulators.ash3d.launch import scratch_folder, supervise
+from ash3demu.simulators.ash3d.launch import supervise
 from ash3demu.simulators.ash3d.read import log_excerpt, read_deposit
+from ash3demu.simulators.ash3d.scratch import scratch_folder
 from ash3demu.simulators.ash3d.write import CONTROL_FILE, OUTPUT_FILE, input_files
 from ash3demu.simulators.base import (
     Deadline,
@@ -31,28 +33,27 @@ class Ash3d:
     binary: Path
     identity: Identity
     template: str | None = None
+    named: bool = False  # by the user, and not by the machine that found it
 
     @classmethod
     def find(cls, binary: str | Path | None = None, template: str | None = None) -> "Ash3d":
         """The binary given, else $ASH3D, else Ash3d on PATH."""
-        wanted = os.path.expanduser(binary or os.environ.get("ASH3D") or "Ash3d")  # noqa: PTH111
-        if (found := shutil.which(wanted)) is None:
+        wanted = binary or _default_binary()
+        if (path := _executable(wanted)) is None:
             raise InputError(
                 f"Ash3d was not found: '{wanted}' is not an executable file. Either install "
                 "Ash3d and name its binary with --ash3d or $ASH3D, or use the built-in "
                 "simulator with --simulator builtin."
             )
-        path = Path(found).absolute()
-        return cls(path, _identity(path), template)
+        return cls(path, _identity(path), template, named=bool(binary))
 
     def simulate(self, unit: UnitRun, deadline: Deadline) -> Deposit:
         files: dict[str, str] = {}
         try:
             require_stable_step(unit)
-            files = ash3d_inputs(unit, self.template)
-            if _identity(self.binary) != self.identity:
-                raise RunFailed("the Ash3d binary is not the one that the batch began with")
-            return accept(unit, self._run(unit, files, deadline))
+            binary = self._binary_here()
+            files = ash3d_inputs(unit, self.template, deadline)
+            return accept(unit, self._run(binary, unit, files, deadline))
         except RunFailed as failure:
             failure.files = files
             raise
@@ -60,15 +61,30 @@ class Ash3d:
             reason = getattr(error, "strerror", None) or error
             raise RunFailed(f"Ash3d could not be run: {reason}", files) from error
 
-    def _run(self, unit: UnitRun, files: dict[str, str], deadline: Deadline) -> Deposit:
+    def _binary_here(self) -> Path:
+        """This machine's copy of the binary. A cluster's workers may each keep it elsewhere."""
+        first, own = str(self.binary), _default_binary()
+        choices = (first, own) if self.named else (own, first)
+        found = [path for path in map(_executable, choices) if path]
+        for path in found:
+            if _identity(path) == self.identity:
+                return path
+        if found:
+            raise RunFailed(
+                "the Ash3d binary is not the one that the batch began with: "
+                f"{found[0]} on {socket.gethostname()}"
+            )
+        raise RunFailed(f"Ash3d was not found, so set $ASH3D there: on {socket.gethostname()}")
+
+    def _run(
+        self, binary: Path, unit: UnitRun, files: dict[str, str], deadline: Deadline
+    ) -> Deposit:
         """Adds the log to `files`, whatever happens."""
-        with scratch_folder() as folder:
+        with scratch_folder(deadline.seconds) as folder:
             for name, text in files.items():
                 (folder / name).write_text(text, encoding="utf-8")
             try:
-                code = supervise(
-                    [str(self.binary), CONTROL_FILE], folder, folder / LOG_FILE, deadline
-                )
+                code = supervise([str(binary), CONTROL_FILE], folder, folder / LOG_FILE, deadline)
             finally:
                 with suppress(OSError):
                     files[LOG_FILE] = log_excerpt(folder / LOG_FILE)
@@ -76,6 +92,15 @@ class Ash3d:
             if code != 0:
                 raise RunFailed(_exit_reason(code, log))
             return read_deposit(folder / OUTPUT_FILE, log, files[CONTROL_FILE], unit)
+
+
+def _default_binary() -> str:
+    return os.environ.get("ASH3D") or "Ash3d"
+
+
+def _executable(name: str | Path) -> Path | None:
+    found = shutil.which(os.path.expanduser(name))  # noqa: PTH111
+    return Path(found).absolute() if found else None
 
 
 def _identity(binary: Path) -> Identity:
@@ -89,11 +114,14 @@ def _checksum(binary: Path, stamp: tuple[int, ...]) -> Identity:
         return Identity("ash3d", f"sha256 {hashlib.file_digest(file, 'sha256').hexdigest()}")
 
 
-def ash3d_inputs(unit: UnitRun, template: str | None) -> dict[str, str]:
-    return input_files(unit, template, _simulated_h(unit))
+def ash3d_inputs(
+    unit: UnitRun, template: str | None, deadline: Deadline | None = None
+) -> dict[str, str]:
+    """Ash3d's input files by name. Several sizes need a solve, which obeys the deadline."""
+    return input_files(unit, template, _simulated_h(unit, deadline or Deadline.start(float("inf"))))
 
 
-def _simulated_h(unit: UnitRun) -> float:
+def _simulated_h(unit: UnitRun, deadline: Deadline) -> float:
     """With several sizes Ash3d steps on to its time limit, so that must be no longer than needed.
 
     The built-in solver says how long the ash stays up. It has no other part in the result.
@@ -102,7 +130,7 @@ def _simulated_h(unit: UnitRun) -> float:
         return MAX_SIMULATED_H
     from ash3demu.simulators.builtin import solve
 
-    hours = solve(unit, Deadline.start(float("inf"))).simulated_h
+    hours = solve(unit, deadline).simulated_h
     return min(1.1 * hours + 2 * unit.step_h, MAX_SIMULATED_H)
 
 

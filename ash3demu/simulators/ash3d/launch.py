@@ -1,57 +1,21 @@
-"""Runs the binary so that it cannot outlive us, in a scratch folder that cannot pile up."""
+"""Runs the binary so that it cannot outlive us."""
 
-import fcntl
 import os
 import select
-import shutil
 import signal
 import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from time import monotonic, time
+from time import monotonic
 
+from ash3demu.simulators.ash3d.scratch import remove_abandoned_scratch as remove_abandoned_scratch
 from ash3demu.simulators.base import Deadline, RunFailed
 
-_PREFIX = "ash3demu-scratch-"
 # Only what finds shared libraries is passed on: ASH3DCFL, for one, would change the results.
 _PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _POLL_S = 0.1
 STALL_S = 600.0
-
-
-@contextmanager
-def _held(folder: Path) -> Iterator[None]:
-    """Hold the folder's lock, which the kernel frees however we die; then remove the folder."""
-    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        try:
-            yield
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-    finally:
-        os.close(handle)
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    with _held(folder):
-        work = folder / "work"
-        work.mkdir()
-        yield work
-
-
-def remove_abandoned_scratch() -> None:
-    """Remove the scratch folders of batches that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob(_PREFIX + "*"):
-        with suppress(OSError):  # in use, or somebody else's
-            # One without work/ may be too new to be locked yet.
-            if (folder / "work").exists() or time() - folder.stat().st_mtime > 1:
-                with _held(folder):
-                    pass
 
 
 def _stall_check(*files: Path) -> Callable[[], None]:

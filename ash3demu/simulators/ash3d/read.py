@@ -7,12 +7,11 @@ import numpy as np
 
 from ash3demu.formats.netcdf import open_dataset
 from ash3demu.physics.unit import UnitRun
+from ash3demu.simulators.ash3d.parameters import parameters_set, parameters_used, require_used
 from ash3demu.simulators.base import Deposit, RunFailed
 
 # Hours, the date, then source, deposit, aloft, outflow and total in fields of 12 columns.
 _STEP_ROW = re.compile(r"([\d.]+) +\d{10}:\d\d(.{12})(.{12}).{12}(.{12}).{12}")
-_PARAMETER = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*([-+.\deEdD]+)", re.MULTILINE)
-_NOT_ECHOED = {"useMoistureVars", "useWindVars", "useOutprodVars", "useVz_rhoG"}
 _DENSITIES = {"MagmaDensity": "magma_density_kgm3", "DepositDensity": "deposit_density_kgm3"}
 _LOG_END_BYTES = 20_000
 
@@ -46,6 +45,7 @@ def read_deposit(output: Path, log: str, control: str, unit: UnitRun) -> Deposit
             thickness = np.ma.filled(data["depothickFin"][:], np.nan)
             x, y = data["x"][:], data["y"][:]
             echoed = {name: data.getncattr(name) for name in data.ncattrs()}
+            used = parameters_used(echoed, log, has_concentrations="ashcon" in data.variables)
     except (OSError, RuntimeError) as error:
         raise RunFailed(
             f"Ash3d's netCDF is damaged: {getattr(error, 'strerror', error)}"
@@ -56,18 +56,7 @@ def read_deposit(output: Path, log: str, control: str, unit: UnitRun) -> Deposit
         np.r_[x, y], np.r_[grid.x_km, grid.y_km], rtol=0, atol=0.01 * grid.cell_km
     ):
         raise RunFailed(f"Ash3d's grid is not the one asked for: {grid}")
-    asked = {name: unit.inputs[key] for name, key in _DENSITIES.items()}
-    for name, value in [*asked.items(), *_parameters(control)]:
-        if name not in echoed or not np.isclose(echoed[name], value, rtol=1e-6, atol=0):
-            found = echoed.get(name, "no such parameter")
-            raise RunFailed(f"Ash3d did not use the parameter {name}: {value:g} against {found}")
+    densities = [(name, f"{unit.inputs[key]:.9g}") for name, key in _DENSITIES.items()]
+    for name, asked in [*densities, *parameters_set(control)]:
+        require_used(name, asked, used)
     return Deposit(thickness, erupted, landed, outflow, hours)
-
-
-def _parameters(control: str) -> list[tuple[str, float]]:
-    """Every `name = number` line, even in a block that Ash3d skipped as misspelt."""
-    return [
-        (name, float(value.lower().replace("d", "e")))
-        for name, value in _PARAMETER.findall(control)
-        if name not in _NOT_ECHOED and not name.startswith("cdf_") and re.search(r"\d", value)
-    ]
