@@ -66,8 +66,9 @@ def _from_ash3d(data: Dataset, path: Path, crs: str | None) -> Field:
     if "tn" not in data.variables:  # written last: without it, the deposit is a stale snapshot
         raise InputError(f"{path} is from an Ash3d run that did not finish: it has no tn.")
     _check_size(path, int(data["depothickFin"].size))
-    frame, km = ash3d_cells(data, path, crs)
-    values = np.maximum(filled(data["depothickFin"]), 0).reshape(1, -1)
+    frame, km, areal_scale = ash3d_cells(data, path, crs)
+    # Ash3d spreads a cell's mass over its area on the projection, and not on the ground.
+    values = (np.maximum(filled(data["depothickFin"]), 0) * areal_scale).reshape(1, -1)
     density = getattr(data, "DepositDensity", None)
     return Field(frame, km.reshape(-1, 2), values, "thickness", None, density)
 

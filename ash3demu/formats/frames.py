@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from pyproj import Proj
 
-from ash3demu.arrays import Floats
+from ash3demu.arrays import Bools, Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.places import (
     Place,
@@ -14,6 +15,8 @@ from ash3demu.formats.places import (
     projected_to_degrees,
 )
 from ash3demu.formats.table import Table
+
+DEGREES = "degrees"
 
 
 def place_among(
@@ -35,6 +38,9 @@ class Frame:
     place: Place | None = None  # of the origin
     known_origin: bool = True  # to the user, who can then give x_km and y_km
     in_metres: bool = False  # its km are eastings and northings of no stated CRS
+    # The west, east, south and north faces of the model's domain, if it has one.
+    bounds: tuple[float, float, float, float] | None = None
+    bounds_in: str | None = None  # DEGREES or a PROJ string; by default, the frame's own km
 
     @classmethod
     def of(cls, table: Table, crs: str | None) -> Self:
@@ -55,14 +61,29 @@ class Frame:
         placed = self.place is not None and (pair[0] != "easting" or self.place.crs is not None)
         if self.known_origin if pair[0] == "x_km" else placed:
             return positions_km(table, self.place)
-        ways = ["x_km and y_km"] * self.known_origin + ["lon and lat"] * bool(self.place)
-        ways += ["easting and northing" + " with --crs" * (not self.in_metres)] * (
-            self.in_metres or bool(self.place)
-        )
+        ways = []
+        if self.known_origin:
+            ways.append("x_km and y_km")
+        if self.place:
+            ways += ["lon and lat", "easting and northing with --crs"]
+        if self.in_metres:
+            ways.append("easting and northing")
         raise InputError(
             f"{table.path}: positions by {pair[0]} cannot be placed on that file's grid. Give "
             f"{', or '.join(ways)}."
         )
+
+    def covers(self, km: Floats) -> Bools:
+        """Whether each position is within the model's domain."""
+        if self.bounds is None:
+            return np.asarray(np.isfinite(km).all(axis=1))
+        west, east, south, north = self.bounds
+        x, y = (self.place.to_degrees(km) if self.place else km).T
+        if self.bounds_in == DEGREES:
+            x = west + (x - west) % 360
+        elif self.bounds_in:
+            x, y = Proj(self.bounds_in)(x, y)
+        return np.asarray((west <= x) & (x <= east) & (south <= y) & (y <= north))
 
     def columns(self, km: Floats) -> dict[str, Floats]:
         """Positions for a table that is written."""

@@ -15,10 +15,11 @@ from ash3demu.analysis.cloud.windows import windows_of
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.clouds import read_cloud
-from ash3demu.formats.clouds.source import Points
+from ash3demu.formats.clouds.source import HIGHEST_KM, Points
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.observations import read_located
 from ash3demu.formats.places import position_columns
+from ash3demu.formats.table import Table
 from ash3demu.formats.times import Times, rows_at_times
 
 CONCENTRATION, LOAD = "concentration_kg_km3", "load_kg_km2"
@@ -38,12 +39,16 @@ class _OfMixtures:
         self.frame, self.times, self._cloud, self._sides = cloud.frame, cloud.times, cloud, sides
         self._size = None if size is None else size_index(cloud.sizes, size)
 
-    def edges(self) -> Edges:
+    def box(self) -> tuple[Floats, Floats]:
+        """The lowest and highest corners of a box that holds the cloud at all times."""
         mixtures = (self._cloud.at(time, self._size) for time in range(self._cloud.moments))
         ends = np.array(
             [extent(one) for one in mixtures if len(one.mass_kg)] or [(np.zeros(3),) * 2]
         )
-        return edges_around(ends[:, 0].min(axis=0), ends[:, 1].max(axis=0), *self._sides)
+        return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+
+    def edges(self) -> Edges:
+        return edges_around(*self.box(), *self._sides)
 
     def on_grid(self, time: int, edges: Edges) -> dict[str, Floats]:
         return _per_volume(integrated(self._cloud.at(time, self._size), edges), edges)
@@ -74,6 +79,10 @@ class _Histogram:
 
     def _points(self, time: int) -> Points:
         return Points.joined([self._windows[time].points(self._source, s) for s in self._sizes])
+
+    def box(self) -> tuple[Floats, Floats]:
+        ends = np.array([axis[[0, -1]] for axis in self._edges])
+        return ends[:, 0], ends[:, 1]
 
     def edges(self) -> Edges:
         return self._edges
@@ -125,9 +134,12 @@ class Density:
         """A point with no time gets every time, and one with no z_km only its column's load."""
         table = read_located(Path(points), ["z_km", "site", "name"], None)
         table.report_unused()
-        km = self.frame.locate(table)
+        km = self._locate(table)
         names = [*position_columns(table), *["z_km"] * ("z_km" in table)]
         if "z_km" in table:
+            table.require(
+                "z_km", table.numbers("z_km") <= HIGHEST_KM, "is too high. Is it in metres?"
+            )
             km = np.column_stack([km, table.numbers("z_km")])
         rows, when = rows_at_times(table, self.times, "the cloud")
         found = pd.DataFrame({name: table.numbers(name)[rows] for name in names})
@@ -139,6 +151,26 @@ class Density:
             for column, values in self._estimate.at(time, km[rows[when == time]]).items():
                 found.loc[when == time, column] = values
         return found
+
+    def _locate(self, table: Table) -> Floats:
+        """The points in km. Those that would get a false zero are refused."""
+        km, (first, second) = self.frame.locate(table), position_columns(table)
+        table.require(first, self.frame.covers(km), "is off the model's map")
+        if self._any_near(km):
+            return km
+        if self.frame.place and first.startswith("lon"):
+            swapped = self.frame.place.to_km(table.numbers(second), table.numbers(first))
+            if self._any_near(swapped):
+                raise InputError(
+                    f"{table.path}: no point is near the cloud, unless {first} and {second} are "
+                    "swapped."
+                )
+        log.warning("No point of %s is near the cloud at any time.", table.path)
+        return km
+
+    def _any_near(self, km: Floats) -> bool:
+        low, high = self._estimate.box()
+        return bool(((low[:2] <= km) & (km <= high[:2])).all(axis=1).any())
 
 
 def cloud_density(

@@ -24,11 +24,11 @@ def read_ash3d_cloud(path: Path) -> Source:
             raise InputError(f"{path} has layers that follow the terrain, which are not supported.")
         if np.prod(data["ashcon"].shape[2:]) > MAX_PARTICLES:
             raise InputError(f"{path} has more than the limit of {MAX_PARTICLES:,} cells.")
-        frame, km = ash3d_cells(data, path, projection=PROJECTION)
+        frame, km, _ = ash3d_cells(data, path, projection=PROJECTION)
         heights, areas, times = filled(data["z"]), filled(data["area"]), _times(data, path)
         diameters = filled(data["gs_diameter"])[: data["ashcon"].shape[1]]
-    sides = np.stack([np.linalg.norm(np.gradient(km, axis=a), axis=2) for a in (1, 0)], axis=-1)
-    depths, sizes = _depths(heights), [f"{diameter:.5g}" for diameter in diameters]
+    sides, depths = _sides(km), _depths(heights)
+    sizes = [f"{diameter:.5g}" for diameter in diameters]
     # Aggregates can have the diameter of another bin.
     sizes = [f"{s} (bin {i + 1})" if sizes.count(s) > 1 else s for i, s in enumerate(sizes)]
 
@@ -41,6 +41,13 @@ def read_ash3d_cloud(path: Path) -> Source:
         return Points(np.c_[km[j, i], heights[k]], mass[k, j, i], np.c_[sides[j, i], depths[k]])
 
     return Source(frame, times, sizes, read, gridded=True)
+
+
+def _sides(km: Floats) -> Floats:
+    """Each cell's east and north sides. A turned cell gets a box of its area and proportions."""
+    steps = np.stack([np.gradient(km, axis=axis) for axis in (0, 1)], axis=-1)
+    spans = np.linalg.norm(steps, axis=-1)
+    return np.asarray(spans * np.sqrt(abs(np.linalg.det(steps)) / spans.prod(axis=-1))[..., None])
 
 
 def _depths(centres: Floats) -> Floats:
