@@ -1,6 +1,11 @@
 """Array types, and the one way that array code is compiled."""
 
+import os
+import stat
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -25,8 +30,44 @@ def compiled(function: _Function) -> _Function:
     """
     from numba import njit
 
-    jit = njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
-    return cast(_Function, jit(function))
+    jit = njit(nogil=True, fastmath={"nnan", "ninf", "nsz"}, error_model="numpy")
+    dispatcher = jit(function)
+    with suppress(OSError, RuntimeError):  # with nowhere to keep it, compile in every process
+        dispatcher._cache = _disk_cache(function)
+    return cast(_Function, dispatcher)
+
+
+def _disk_cache(function: Callable[..., Any]) -> Any:
+    """What numba's `cache=True` makes, except that a full or read-only disk is no failure."""
+    from numba.core import caching, config
+
+    class Forgiving(caching.FunctionCache):  # type: ignore[misc]
+        def load_overload(self, *args: Any) -> Any:
+            with suppress(OSError):
+                return super().load_overload(*args)
+
+        def save_overload(self, *args: Any) -> None:
+            try:
+                super().save_overload(*args)
+            except OSError:
+                with suppress(OSError):
+                    self.flush()  # or its index could point to older code
+
+    try:
+        return Forgiving(function)
+    except RuntimeError:  # neither the installation nor the home folder can be written to
+        config.CACHE_DIR = str(spare_cache_folder() / "numba")
+        return Forgiving(function)
+
+
+def spare_cache_folder() -> Path:
+    """A lasting folder in the temporary one. It must be private, since code is loaded from it."""
+    folder = Path(tempfile.gettempdir(), f"cache-of-ash3demu-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not private.")
+    return folder
 
 
 def evenly_drawn(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

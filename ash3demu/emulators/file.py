@@ -11,6 +11,7 @@ import numpy as np
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.methods import METHODS
 from ash3demu.errors import Ash3demuError, InputError
+from ash3demu.formats.kinds import Kind, kind_held
 from ash3demu.formats.study_files import EMULATOR
 from ash3demu.formats.tree import Tree, read_tree, write_tree
 from ash3demu.study.config import validate_config
@@ -21,7 +22,7 @@ from ash3demu.study.study import Study
 from ash3demu.version import __version__
 
 FORMAT = "ash3demu emulator"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 log = logging.getLogger(__name__)
 
@@ -81,9 +82,9 @@ def load_emulator(source: str | Path) -> Emulator:
     path = _emulator_path(source)
     try:
         tree, intact = read_tree(path)
-    except (OSError, RuntimeError, ValueError, AttributeError) as error:
+    except (OSError, RuntimeError, ValueError, AttributeError, KeyError) as error:
         raise InputError(f"{path} is damaged, or is not an emulator file. Fit again.") from error
-    if tree.get("format") != FORMAT:
+    if tree.get("format") != FORMAT and kind_held(path) is not Kind.EMULATOR:
         raise InputError(f"{path} is not an emulator file. `fit` writes those.")
     if tree.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(

@@ -59,11 +59,11 @@ def write_geotiff(
         "crs": place.grid_crs("m").to_wkt(),
         "transform": rasterio.Affine(cell_m, 0, corner[0], 0, -cell_m, corner[1]),
     }
-    with (
-        replacing(path) as partial,
-        rasterio.open(partial, "w", **layout, compress="deflate") as out,
-    ):
-        out.update_tags(comment=about)
-        for number, (description, field) in enumerate(bands.items(), 1):
-            out.write(field[::-1].astype(np.float32), number)
-            out.set_band_description(number, description)
+    with rasterio.MemoryFile() as memory:  # GDAL would only log a full disk, and carry on
+        with memory.open(**layout, compress="deflate") as out:
+            out.update_tags(comment=about)
+            for number, (description, field) in enumerate(bands.items(), 1):
+                out.write(field[::-1].astype(np.float32), number)
+                out.set_band_description(number, description)
+        with replacing(path) as partial:
+            partial.write_bytes(memory.getbuffer())

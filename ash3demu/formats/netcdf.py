@@ -21,8 +21,15 @@ def open_dataset(
     path: Path, mode: Literal["r", "w"] = "r", classic: bool = False
 ) -> Iterator[Dataset]:
     note_input(path)
-    with _LOCK, Dataset(path, mode, format="NETCDF3_CLASSIC" if classic else "NETCDF4") as data:
-        yield data
+    kind: Literal["NETCDF3_CLASSIC", "NETCDF4"] = "NETCDF3_CLASSIC" if classic else "NETCDF4"
+    try:
+        with _LOCK, Dataset(path, mode, format=kind) as data:
+            yield data
+    except (RuntimeError, PermissionError) as error:
+        if mode == "r":
+            raise
+        # HDF5 does not pass on the system's reason, and calls any failure to create a refusal.
+        raise OSError("the disk is full, or does not take the file") from error
 
 
 def is_netcdf(path: Path) -> bool:

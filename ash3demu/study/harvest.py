@@ -17,7 +17,7 @@ from ash3demu.formats.table import write_table
 from ash3demu.physics.eruption import kgm2_per_mm
 from ash3demu.physics.scenario import Scenarios, take
 from ash3demu.study import store
-from ash3demu.study.config import Sites, SitesOrTable
+from ash3demu.study.config import MAX_SITES, Sites, SitesOrTable
 from ash3demu.study.status import run_statuses
 from ash3demu.study.study import Study, as_study
 
@@ -67,8 +67,12 @@ class Results:
 
 def read_results(study: Study, more_sites: SitesOrTable | None = None) -> Results:
     """Thickness at the config's sites, and at any others on the map."""
+    return _results_with(study, study.config.new_sites(more_sites, study.config.sites))
+
+
+def _results_with(study: Study, added: Sites) -> Results:
     config = study.config
-    if added := config.new_sites(more_sites, config.sites):
+    if added:
         _require_maps(study)
     with study.reading() as db:
         scenarios = store.read_scenarios(db)
@@ -115,7 +119,12 @@ def harvest(
     with guard(Output(maps, Kind.MAP)):
         given = study.config.new_sites(sites, study.config.sites)
     added = given if forget_sites else {**earlier, **given}
-    results = read_results(study, added)
+    if len(added) > MAX_SITES:
+        raise InputError(
+            f"With those added before, there are more sites than the limit of {MAX_SITES:,}. "
+            "Pass --forget-sites."
+        )
+    results = _results_with(study, added)
     if maps is not None:
         _write_maps(study, results, Path(maps), load)
     if added != earlier:

@@ -18,6 +18,7 @@ from ash3demu.errors import InputError
 from ash3demu.formats.clouds import read_cloud
 from ash3demu.formats.clouds.source import Points, Source
 from ash3demu.formats.frames import Frame
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.times import Times, time_index
 
 _POINTS = 10_000
@@ -56,34 +57,45 @@ class Comparison:
     parting: tuple[Parting, Parting]  # there
 
 
-def _opened(given: Cloud | str | Path, components: int | None) -> tuple[Cloud, Source | None]:
-    if isinstance(given, Cloud) or is_cloud(Path(given)):
-        return given if isinstance(given, Cloud) else load_cloud(given), None
-    source = read_cloud(Path(given))
-    return fit_cloud(source, components), source
+def _opened(given: Cloud | str | Path) -> Cloud | Source:
+    if isinstance(given, Cloud):
+        return given
+    return load_cloud(given) if is_cloud(Path(given)) else read_cloud(Path(given))
+
+
+def _check_alike(a: Cloud | Source, b: Cloud | Source) -> None:
+    if len({(bool(one.frame.place), one.frame.in_metres) for one in (a, b)}) > 1:
+        raise InputError("The clouds give positions in different ways, so they cannot be compared.")
+    if (a.times is None) != (b.times is None) and a.moments + b.moments > 2:
+        raise InputError("One cloud has several times, and the other has none.")
+    if (time_index(b.times, a.times, a.moments, "the clouds") < 0).all():
+        raise InputError("There is no time at which both have ash.")
 
 
 def _sides(
     clouds: Sequence[Cloud | str | Path], sizes: Sequence[str] | None, components: int | None
 ) -> list[_Side]:
-    opened = [_opened(given, components) for given in clouds]
-    if components and not any(source for _, source in opened):
+    """Both sides. Particles are fitted last, once nothing is left to refuse."""
+    opened = [_opened(given) for given in clouds]
+    if components and all(isinstance(one, Cloud) for one in opened):
         raise InputError("-n has no effect on mixtures that are fitted already.")
     names = [f"cloud {i + 1}" if isinstance(c, Cloud) else str(c) for i, c in enumerate(clouds)]
     if len(clouds) == 1:
-        known = opened[0][0].sizes
+        known = opened[0].sizes
         sizes, names = sizes or (known[0], known[-1]), [""] * 2
         if len(set(sizes)) != 2:
             raise InputError(f"Give two clouds, or two of this one's sizes: {', '.join(known)}.")
     if sizes and len(sizes) > 2:
         raise InputError("--sizes takes one size for both clouds, or one for each.")
+    indices = {i: size_index(opened[i].sizes, sizes[i]) if sizes else None for i in (0, -1)}
+    _check_alike(opened[0], opened[-1])
+    fitted: list[tuple[Cloud, Source | None]] = [
+        (one, None) if isinstance(one, Cloud) else (fit_cloud(one, components), one)
+        for one in opened
+    ]
     return [
-        _Side(
-            f"{names[i]} size {sizes[i]}".strip() if sizes else names[i],
-            *opened[i],
-            size_index(opened[i][0].sizes, sizes[i]) if sizes else None,
-        )
-        for i in (0, -1)
+        _Side(f"{names[i]} size {sizes[i]}".strip() if sizes else names[i], *fitted[i], size)
+        for i, size in indices.items()
     ]
 
 
@@ -93,6 +105,7 @@ def _moved(km: Floats, start: Frame, end: Frame) -> Floats:
     return np.column_stack([end.place.to_km(*start.place.to_degrees(km).T), km[:, 2]])
 
 
+@noting_inputs
 def compare_clouds(
     first: Cloud | str | Path,
     second: Cloud | str | Path | None = None,
@@ -103,10 +116,6 @@ def compare_clouds(
 ) -> Comparison:
     """Each is mixtures, whose points are drawn from them, or particles, which are fitted first."""
     a, b = sides = _sides([first] if second is None else [first, second], sizes, components)
-    if len({(bool(s.cloud.frame.place), s.cloud.frame.in_metres) for s in sides}) > 1:
-        raise InputError("The clouds give positions in different ways, so they cannot be compared.")
-    if (a.cloud.times is None) != (b.cloud.times is None) and a.cloud.moments + b.cloud.moments > 2:
-        raise InputError("One cloud has several times, and the other has none.")
     matches = time_index(b.cloud.times, a.cloud.times, a.cloud.moments, "the clouds")
     rng, rows, used, most = np.random.default_rng(seed), [], [], -np.inf
     for pair in enumerate(matches.tolist()):

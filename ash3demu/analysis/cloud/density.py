@@ -17,6 +17,7 @@ from ash3demu.errors import InputError, suggest
 from ash3demu.formats.clouds import read_cloud
 from ash3demu.formats.clouds.source import HIGHEST_KM, Points
 from ash3demu.formats.frames import Frame
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.observations import read_located
 from ash3demu.formats.places import position_columns
 from ash3demu.formats.table import Table
@@ -173,6 +174,7 @@ class Density:
         return bool(((low[:2] <= km) & (km <= high[:2])).all(axis=1).any())
 
 
+@noting_inputs
 def cloud_density(
     cloud: Cloud | str | Path,
     *,

@@ -11,13 +11,15 @@ from ash3demu.arrays import Ints
 from ash3demu.errors import InputError
 from ash3demu.formats.files import replacing
 from ash3demu.formats.frames import Frame
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.maps import add_times
 from ash3demu.formats.netcdf import is_netcdf, open_dataset, users_dataset
 from ash3demu.formats.places import Place
+from ash3demu.formats.seal import is_sealed, seal
 from ash3demu.formats.times import Times
 from ash3demu.version import __version__
 
-FORMAT, FORMAT_VERSION = "ash3demu cloud", 1
+FORMAT, FORMAT_VERSION = "ash3demu cloud", 2
 _LOWER = np.tril_indices(3)
 
 
@@ -53,25 +55,26 @@ def save_cloud(cloud: Cloud, path: Path) -> None:
         "size_index": (cloud.size, "i1", ()),
         "track": (cloud.track, "i4", ()),
     }
-    with replacing(path) as partial, open_dataset(partial, "w", classic=True) as data:
-        about = {"format": FORMAT, "format_version": FORMAT_VERSION, "ash3demu": __version__}
-        data.setncatts(about | {"frame": json.dumps(frame), "sizes": json.dumps(cloud.sizes)})
-        for name, length in (("component", len(mass)), ("axis", 3), ("lower", 6)):
-            data.createDimension(name, length)
-        add_times(data, cloud.times)
-        for name, (values, kind, axes) in columns.items():
-            data.createVariable(name, kind, ("component", *axes))[:] = values
-        # Last, because a classic file that is cut short reads as zeros.
-        data.createVariable("complete", "i4")[:] = -1
+    with replacing(path) as partial:
+        with open_dataset(partial, "w", classic=True) as data:
+            about = {"format": FORMAT, "format_version": FORMAT_VERSION, "ash3demu": __version__}
+            data.setncatts(about | {"frame": json.dumps(frame), "sizes": json.dumps(cloud.sizes)})
+            for name, length in (("component", len(mass)), ("axis", 3), ("lower", 6)):
+                data.createDimension(name, length)
+            add_times(data, cloud.times)
+            for name, (values, kind, axes) in columns.items():
+                data.createVariable(name, kind, ("component", *axes))[:] = values
+        seal(partial)
 
 
 def is_cloud(path: Path) -> bool:
-    if not is_netcdf(path):
+    if not (is_sealed(path) or is_netcdf(path)):
         return False
     with users_dataset(path) as data:
         return getattr(data, "format", "") == FORMAT
 
 
+@noting_inputs
 def load_cloud(source: str | Path) -> Cloud:
     if not is_cloud(path := Path(source)):
         raise InputError(f"{path} is not a file of mixtures. `cloud fit` writes those.")
@@ -79,8 +82,10 @@ def load_cloud(source: str | Path) -> Cloud:
         if data.format_version > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer ash3demu. Upgrade first.")
         data.set_auto_mask(False)
-        if data["complete"][:] != -1:
-            raise InputError(f"{path} is truncated. Fit again.")
+        # A classic file that is cut short reads as zeros. Format 1 ended in a mark, not a checksum.
+        whole = data["complete"][:] == -1 if data.format_version == 1 else is_sealed(path)
+        if not whole:
+            raise InputError(f"{path} is truncated or damaged. Fit again.")
         frame, sizes = json.loads(data.frame), json.loads(data.sizes)
         times = (
             Times(data["time"][:], data["time"].units != "1") if "time" in data.variables else None
