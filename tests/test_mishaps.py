@@ -12,6 +12,7 @@ import pytest
 from helpers import DATA, ROOT, cli, contents, design, status
 
 import ash3demu
+from ash3demu.formats.table import write_table
 from ash3demu.study import store
 from ash3demu.study.study import Study
 
@@ -83,6 +84,17 @@ def test_a_stopped_command_leaves_no_stale_table(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         ash3demu.run("study", progress=die)
     assert not Path("study/results.csv").exists()
+
+
+def test_a_slow_harvest_does_not_undo_a_batchs_results(monkeypatch):
+    def after_a_whole_batch(path, frames):
+        monkeypatch.setattr("ash3demu.study.harvest.write_table", write_table)
+        ash3demu.run("study")
+        write_table(path, frames)
+
+    monkeypatch.setattr("ash3demu.study.harvest.write_table", after_a_whole_batch)
+    ash3demu.harvest(design(1))
+    assert pd.read_csv("study/results.csv")["status"].tolist() == ["done"]
 
 
 def test_storing_a_run_does_not_read_the_whole_study():

@@ -1,5 +1,6 @@
 """Files of every released format still open, and still mean the same."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -36,9 +37,14 @@ def format_of(study):
         return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def test_reading_a_stored_study_writes_nothing():
+def test_a_read_only_stored_study_can_be_used(monkeypatch):
     before = contents(shutil.copytree(STORED, "study"))
-    assert status()["done"] == 10
+    # Modes would not stop root.
+    monkeypatch.setattr(
+        "os.access", lambda path, mode: Path(path).name != "study" or not mode & os.W_OK
+    )
+    assert "read-only" in refused("run", "study")
+    assert status()["done"] == len(maps()[0]) == 10
     cli("export", "study", 0, "-o", "debug")
     cli("fit", "study", "--method", "advected", "-o", "e.nc")
     assert contents("study") == before

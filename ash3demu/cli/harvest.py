@@ -16,9 +16,11 @@ from ash3demu.cli.common import PATH, load_option, site_option, study_argument
 @load_option
 def harvest(study: Path, maps: Path | None, **options: Any) -> None:
     """Write results.csv again, for any site, with no new runs."""
+    from ash3demu.formats.guard import is_writable
     from ash3demu.formats.study_files import RESULTS
     from ash3demu.study.harvest import harvest
 
     done = harvest(study, maps=maps, **options).done
-    files = f"{study / RESULTS} and {maps}" if maps else study / RESULTS
+    table = study / RESULTS if is_writable(study) else None
+    files = " and ".join(str(file) for file in (table, maps) if file)
     click.echo(f"Wrote {files}: {done.sum():,} of {len(done):,} runs have a result.")

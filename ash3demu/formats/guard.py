@@ -107,6 +107,10 @@ def _watching(watcher: Callable[[Path], None]) -> Iterator[None]:
         _watchers.reset(token)
 
 
+def is_writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK | os.X_OK)
+
+
 def check_folder(folder: Path) -> None:
     """Refuse a folder of outputs that could not be made or written to."""
     nearest = folder.absolute()
@@ -116,8 +120,9 @@ def check_folder(folder: Path) -> None:
         nearest = nearest.parent
     if not nearest.is_dir():
         raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"Cannot write to {folder}: {nearest} is read-only.")
+    if not is_writable(nearest):
+        which = "it" if folder.exists() else nearest
+        raise InputError(f"Cannot write to {folder}: {which} is read-only.")
     remove_leftovers(nearest)
 
 

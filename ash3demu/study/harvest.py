@@ -9,7 +9,7 @@ import pandas as pd
 
 from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.errors import InputError
-from ash3demu.formats.guard import Output, check_folder, guard
+from ash3demu.formats.guard import Output, check_folder, guard, is_writable
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, write_maps
 from ash3demu.formats.study_files import RESULTS
@@ -110,10 +110,12 @@ def harvest(
     """Write results.csv, and if asked the maps, of thickness or of load, with no new runs.
 
     The `sites` stay in results.csv from now on, until `forget_sites`. A name given again moves.
+    Of a read-only study, only the maps are written.
     """
     study = as_study(study)
-    check_folder(study.folder)
-    if maps is not None:
+    if maps is None:
+        check_folder(study.folder)
+    else:
         _require_maps(study)
     earlier = study.added_sites()
     with guard(Output(maps, Kind.MAP)):
@@ -127,6 +129,8 @@ def harvest(
     results = _results_with(study, added)
     if maps is not None:
         _write_maps(study, results, Path(maps), load)
+    if not is_writable(study.folder):
+        return results
     if added != earlier:
         study.keep_added_sites(added)
     write_table(study.folder / RESULTS, results.frames())
