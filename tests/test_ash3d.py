@@ -27,7 +27,8 @@ from helpers import (
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.ash3d import Ash3d, ash3d_inputs, launch, scratch
 from ash3demu.simulators.ash3d.parameters import parameters_set, parameters_used, require_used
-from ash3demu.simulators.base import Cancelled, Deadline, RunFailed
+from ash3demu.simulators.ash3d.read import log_excerpt
+from ash3demu.simulators.base import Cancelled, Deadline, Deposit, RunFailed, accept
 from ash3demu.simulators.builtin import Builtin
 
 TEMPLATE = (ROOT / "templates" / "control.inp.j2").read_text()
@@ -68,6 +69,27 @@ def test_bad_output_is_refused_with_its_inputs_and_log(fake, mode, state, reason
     assert set(caught.value.files) == {"ash3d.inp", "wind.txt", "ash3d.log"}
     assert "stand-in started" in caught.value.files["ash3d.log"]
     assert not any(Path("scratch").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("shares", "outflow", "reason"),
+    [([1.1, -0.1], 0, "below zero"), ([0.5, 0.5], 0.01, "more ash came down")],
+)
+def test_a_deposit_that_cannot_be_is_refused(shares, outflow, reason):
+    run = unit()
+    with pytest.raises(RunFailed, match=reason):
+        accept(run, Deposit(np.array([shares]) * run.mm_per_cell, 1, 1, outflow, 2))
+
+
+def test_a_template_cannot_change_a_density_behind_the_studys_back(fake):
+    with pytest.raises(RunFailed, match="DepositDensity: 1000 against 1300"):
+        simulate(Ash3d.find(fake.binary, edited(("{{ deposit_density_kgm3 }}", "1300"))), unit())
+
+
+def test_both_ends_of_a_long_log_are_kept():
+    Path("log").write_text("first\n" + "a step\n" * 100_000 + "Normal completion")
+    text = log_excerpt(Path("log"))
+    assert text.startswith("first") and text.endswith("Normal completion") and len(text) < 50_000
 
 
 def test_each_run_is_alone_with_no_settings_or_stdin(fake, monkeypatch):

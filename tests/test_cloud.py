@@ -13,11 +13,14 @@ from pyproj import Geod
 from scipy import stats
 
 import ash3demu
+from ash3demu.analysis.cloud.file import Cloud
 from ash3demu.analysis.cloud.gridding import edges_around, extent, integrated
 from ash3demu.analysis.cloud.mixture import Mixture
 from ash3demu.analysis.score import score_pairs
 from ash3demu.errors import InputError
 from ash3demu.formats.clouds import read_cloud
+from ash3demu.formats.frames import Frame
+from ash3demu.formats.places import Place
 
 XYZ = ["x_km", "y_km", "z_km"]
 
@@ -104,6 +107,28 @@ def test_distances_are_true_km_anywhere(lon, lat):
     assert found == pytest.approx(6000 / ((2 * np.pi) ** 1.5 * 400), rel=0.04)
     spread = ash3demu.track_cloud("mix.nc").loc[0, ["sd_east_km", "sd_north_km"]]
     assert spread.tolist() == pytest.approx([40, 10], rel=0.04)
+
+
+def one_puff(place, mean_km, sd_km):
+    mixture = Mixture(np.ones(1), np.array([mean_km], float), np.diag(np.square(sd_km))[None])
+    return Cloud(Frame(place), None, ["all"], mixture, *np.zeros((3, 1), int))
+
+
+def test_a_track_has_true_directions_and_a_reflected_height():
+    # A quarter of the way round the pole, the map's x runs north.
+    cloud = one_puff(Place(0, 90, projection="laea"), (-300, 0, 0), (8.0, 2.0, 1.0))
+    found = ash3demu.track_cloud(cloud).loc[0, ["sd_east_km", "sd_north_km", "z_km", "sd_up_km"]]
+    expected = [2, 8, stats.halfnorm.mean(), stats.halfnorm.std()]
+    assert found.tolist() == pytest.approx(expected, rel=0.01)
+
+
+def test_clouds_about_different_origins_are_compared_on_the_earth():
+    here, there = Place(0, 0, projection="laea"), Place(1, 0, projection="laea")
+    first = one_puff(here, (0, 0, 9), (5.0, 5.0, 1.0))
+    for east_km, gap in ((0, 0), (10, 4)):  # the square of the shift in sds
+        second = one_puff(there, (east_km - 111.32, 0, 9), (5.0, 5.0, 1.0))
+        found = ash3demu.compare_clouds(first, second).scores["gap"][0]
+        assert found == pytest.approx(gap, abs=0.15)
 
 
 @pytest.fixture
@@ -288,6 +313,12 @@ def test_scores_by_hand():
     expected = {"pairs": 5, "r": r, "fb": 0, "fms": 50, "ks": 20, "ks_all": 20, "rank": r**2 + 2.3}
     assert found == pytest.approx(expected)
     assert score_pairs(np.ones(3), np.arange(3.0))["rank"] is None
+
+
+def test_a_score_obeys_its_threshold_and_leaves_out_bounds():
+    Path("pairs.csv").write_text("measured,modelled,bound\n0,0.1,\n1,3,\n2,6,\n50,1,<\n")
+    found = ash3demu.score("pairs.csv", threshold=0.1)
+    assert [found[key] for key in ("pairs", "fms", "fb")] == pytest.approx([3, 100, 1])
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=2))

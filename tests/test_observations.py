@@ -163,3 +163,13 @@ def test_a_layer_that_is_missing_or_bounded(layers, value, bound):
 def test_other_quantities_columns_are_not_taken_for_the_deposit_or_its_error(others):
     found = read(rows(f"thickness_cm,{others}", "2" + ",7" * len(others.split(","))))
     assert (found.value[0], found.error[0]) == (20, 0)
+
+
+def test_the_errors_of_layers_add_in_quadrature():
+    found = read("x_km,y_km,layer,thickness_mm,error_mm\n0,0,a,10,3\n0,0,b,20,4\n1,0,a,5,1")
+    assert found.error.tolist() == [5, 1]
+
+
+def test_skipped_rows_are_really_left_out():
+    found = read(rows("thickness_mm", 1, 2, 3))
+    assert found.within(found.km[:, 0] != 1, "the map", skip=True).value.tolist() == [1, 3]

@@ -65,7 +65,7 @@ CASES = {
 
 
 def write_ash3d(line, vent, cell=(2, 4), step=STEP):
-    """The parts of Ash3d's netCDF that are read: 1000 kg aloft, and 1 mm, in one cell."""
+    """The parts of Ash3d's netCDF that are read: 1 mm in one cell, and 1000 kg in 2 km above it."""
     names = ("lon", "lat") if line.startswith("1") else ("x", "y")
     x, y = (at + side * np.arange(-5, 15) for at, side in zip(vent, cell, strict=True))
     i, j = 5 + np.round(np.divide(step, cell)).astype(int)
@@ -73,7 +73,7 @@ def write_ash3d(line, vent, cell=(2, 4), step=STEP):
     one[j, i] = 1
     with netCDF4.Dataset("ash3d.nc", "w") as data:
         data.setncatts({"b1l2": f"{line}  # 2 flags", "b1l5": f"{vent[0]} {vent[1]} 0"})
-        axes = {names[0]: x, names[1]: y, "z": [0.5], "t": [1], "tn": [0], "gs_diameter": [1]}
+        axes = {names[0]: x, names[1]: y, "z": [1], "t": [1], "tn": [0], "gs_diameter": [1]}
         for name, values in axes.items():
             data.createDimension(name, len(values))
             data.createVariable(name, "f4", name)[:] = values
@@ -81,7 +81,7 @@ def write_ash3d(line, vent, cell=(2, 4), step=STEP):
         level = names[::-1]
         data.createVariable("area", "f4", level)[:] = 8
         data.createVariable("depothickFin", "f4", level)[:] = one
-        data.createVariable("ashcon", "f4", ("t", "gs_diameter", "z", *level))[:] = 125 * one
+        data.createVariable("ashcon", "f4", ("t", "gs_diameter", "z", *level))[:] = 62.5 * one
     return Path("ash3d.nc")
 
 

@@ -1,0 +1,33 @@
+"""That an inversion allows for each source of error, and reports the intervals that it names."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from ash3demu.analysis.inversion.likelihood import Discrepancy, Likelihood, on_log_scale
+from ash3demu.analysis.inversion.summary import summarise
+
+# Its sd over its mean is the same as any other lognormal's whose logarithm has an sd of 0.1.
+MEASURED = stats.lognorm(0.1, scale=20)
+
+
+def test_a_measurements_own_error_widens_the_likelihood():
+    value, error = np.full(2, MEASURED.mean()), np.array([MEASURED.std(), 0])
+    survey = SimpleNamespace(km=np.eye(2), value=value, bound=np.zeros(2, int), error=error)
+    found = Likelihood(survey)(np.log(value) + 0.3, np.zeros(2), Discrepancy(0.2, 0, 1))
+    expected = stats.norm(0, [np.hypot(0.2, 0.1), 0.2]).logpdf(0.3).sum()
+    assert found == pytest.approx(expected + np.log(2 * np.pi))
+
+
+def test_the_emulators_error_is_carried_to_the_log_scale():
+    found = on_log_scale(MEASURED.mean(), MEASURED.std())
+    assert found == pytest.approx((np.log(20), 0.1**2), rel=0.01)
+
+
+def test_intervals_hold_their_stated_share():
+    draws = np.random.default_rng(0).permutation(np.linspace(0, 100, 4000)).reshape(-1, 8)
+    row = summarise({"height_km": draws}, {}).iloc[0]
+    ends = row[["lower_95", "lower_90", "median", "upper_90", "upper_95"]]
+    assert ends.tolist() == pytest.approx([2.5, 5, 50, 95, 97.5])
