@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from ash3demu.errors import InputError
-from ash3demu.formats.places import read_sites
-from ash3demu.formats.sites import site_km
 from ash3demu.physics.grid import Grid
 from ash3demu.study.config import stated_grid, validate
 from ash3demu.study.sections import GridSection, Section, Vent
@@ -30,6 +28,12 @@ def locate_sites(tree: dict[str, Any], path: Path) -> None:
     where = validate(_Whereabouts, given, str(path))
     place = where.vent.place if where.vent else None
     sites = tree.get("sites")
+    all_bare = isinstance(sites, dict) and all(isinstance(at, list) for at in sites.values())
+    if all_bare and place is None:  # they can only be km, which spares the slow imports
+        return
+    from ash3demu.formats.places import read_sites
+    from ash3demu.formats.sites import site_km
+
     if isinstance(sites, str):
         tree["sites"] = read_sites(path.parent / sites, place)
     elif isinstance(sites, dict):
