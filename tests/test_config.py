@@ -35,6 +35,7 @@ GRID = {"cell_km": 2, "x_km": [-16, 16], "y_km": [-40, 10]}
         ({"bins": {"phi": [2, -2]}}, "reversed"),
         ({"sites": {"far": [0, -41]}}, "'far' at (0, -41) km is off the grid"),
         ({"sites": {"half": [3]}}, "sites.half needs two numbers"),
+        ({"vent": {"lon": 4, "lat": -9}, "sites": {"a": [4, -9.1]}}, "4km,-9.1km or 4E,9.1S"),
         ({"sites": {"two\nlines": [0, 0]}}, "one line"),
         ({"sites": {}}, "sites"),
         ({"grid": {**GRID, "x_km": [-15, 15]}}, "multiples of cell_km"),

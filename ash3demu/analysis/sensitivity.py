@@ -13,6 +13,7 @@ from ash3demu.arrays import Floats
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.scores import THIN_MM
 from ash3demu.errors import InputError
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.study.config import SitesOrTable
 from ash3demu.study.drawing import scenarios_at, varied_inputs
 
@@ -30,6 +31,7 @@ class Sensitivity:
     indices: pd.DataFrame  # a row per site and input
 
 
+@noting_inputs
 def sensitivity(
     emulator: Emulator | str | Path,
     base: int = 2048,

@@ -12,6 +12,7 @@ from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.methods import METHODS
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.formats.kinds import Kind, kind_held
+from ash3demu.formats.places import FromVent
 from ash3demu.formats.study_files import EMULATOR
 from ash3demu.formats.tree import Tree, read_tree, write_tree
 from ash3demu.study.config import validate_config
@@ -96,7 +97,7 @@ def load_emulator(source: str | Path) -> Emulator:
         raise InputError(f"{path} uses the method {tree['method']}, from a newer ash3demu.")
     _warn_if_outdated(tree, path)
     config = validate_config(json.loads(tree["config"]), str(path))
-    sites = {name: (x, y) for name, (x, y) in json.loads(tree["sites"]).items()}
+    sites = {name: FromVent(*km) for name, km in json.loads(tree["sites"]).items()}
     return Emulator(
         method=tree["method"],
         model=METHODS[tree["method"]].from_tree(tree["model"], config, sites),

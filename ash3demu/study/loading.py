@@ -4,14 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ash3demu.bundled import CONFIGS
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
 from ash3demu.formats.yaml_tree import read_yaml
-from ash3demu.study.config import Config, validate, validate_config
-from ash3demu.study.sections import Slurm, Vent
+from ash3demu.study.config import Config, validate_config
+from ash3demu.study.sections import Slurm
+from ash3demu.study.sites import locate_sites
 
 MAX_TEMPLATE_BYTES = 100_000
 
@@ -33,7 +32,7 @@ def load_config(source: Config | str | Path) -> Config:
             with open_text(path.parent / template, MAX_TEMPLATE_BYTES) as file:
                 tree["template"] = file.read(MAX_TEMPLATE_BYTES)
         read_named_files(tree, path)
-        _locate_sites(tree, path)
+        locate_sites(tree, path)
     return validate_config(tree, str(path))
 
 
@@ -67,26 +66,3 @@ def _shorten_patterns(winds: dict[str, Any]) -> None:
         folder = next(above for above in (shared, *shared.parents) if above.is_dir())
         winds["folder"] = str(folder)
         winds["files"] = [str(path.relative_to(folder)) for path in whole]
-
-
-def _locate_sites(tree: dict[str, Any], path: Path) -> None:
-    """Into km from the vent: from a table, or from {lon, lat} or {easting, northing}."""
-    place = validate(Vent, tree["vent"], f"{path}: vent").place if "vent" in tree else None
-    sites = tree.get("sites")
-    if isinstance(sites, dict) and not any(isinstance(at, dict) for at in sites.values()):
-        return
-    from ash3demu.formats.places import POSITIONS, read_sites, to_km
-
-    if isinstance(sites, str):
-        tree["sites"] = read_sites(path.parent / sites, place)
-    for name, at in sites.items() if isinstance(sites, dict) else ():
-        if isinstance(at, dict):
-            try:
-                (pair,) = (pair for pair in POSITIONS if set(pair) == set(at))
-                first, second = (np.array([float(at[key])]) for key in pair)
-                tree["sites"][name] = to_km(pair[0], first, second, place)[0].tolist()
-            except (ValueError, TypeError):
-                raise InputError(
-                    f"{path}: sites.{name}: expected [x, y], or numbers for lon and lat, or for "
-                    "easting and northing."
-                ) from None

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.formats.study_files import RESULTS
-from ash3demu.simulators.ash3d.launch import remove_abandoned_scratch
+from ash3demu.simulators.ash3d.scratch import remove_abandoned_scratch
 from ash3demu.simulators.base import Identity, Simulator
 from ash3demu.study import store
 from ash3demu.study.harvest import harvest

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from ash3demu.simulators.ash3d.scratch import remove_abandoned_scratch as remove_abandoned_scratch
 from ash3demu.simulators.base import Deadline, RunFailed
 
 # Only what finds shared libraries is passed on: ASH3DCFL, for one, would change the results.
