@@ -16,7 +16,6 @@ inputs:
   diffusivity_m2s: 1500
   particle_density_kgm3: 1200
 source: suzuki
-bins: {phi: [-3, 3]}
 grid: {cell_km: 3, layer_km: 1}
 sites:
   East town: {lon: 175.95, lat: -39.33}

@@ -16,7 +16,6 @@ inputs:                      # a number is fixed, [low, high] uniform, {log: [lo
   diffusivity_m2s: 3000
   particle_density_kgm3: 1000
 source: point
-bins: {phi: [-3, 2], run: separate}
 grid: {cell_km: 2, layer_km: 1}
 sites:                       # km east and north of the vent
   target: [0, -30]

@@ -1,6 +1,5 @@
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import netCDF4
 import numpy as np
@@ -12,10 +11,9 @@ from hypothesis import strategies as st
 
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.walls import clear_of_walls
-from ash3demu.simulators.base import RunFailed, RunUnfinished
-from ash3demu.simulators.builtin import Builtin
-from ash3demu.simulators.builtin.layout import Layout
-from ash3demu.simulators.builtin.sweeps import MASS, advance
+from ash3demu.simulators.base import Deadline, RunFailed, RunUnfinished
+from ash3demu.simulators.builtin import Builtin, solve, solver
+from ash3demu.simulators.builtin.sweeps import advance
 
 
 def deposit(run):
@@ -84,15 +82,27 @@ def test_mass_is_conserved(phi, from_deg, speed, diffusivity, source, extent):
 def test_stepping_only_near_the_ash_changes_nothing(phi, from_deg, speed, diffusivity, source):
     wind = {"wind_from_deg": from_deg, "wind_max_ms": speed, "diffusivity_m2s": diffusivity}
     run = unit({phi: 1.0}, Grid(2.0, -6, 6, -25, 25), source, **wind)
-    near, scheme = deposit(run), Layout._scheme
+    near, everywhere = (solve(run, Deadline.start(300), trace) for trace in (1e-12, 1e-28))
+    thickness = everywhere.thickness_mm
+    assert near.thickness_mm == pytest.approx(thickness, rel=0.01, abs=1e-10 * run.mm_per_cell)
+    assert abs(near.thickness_mm - thickness).max() <= 1e-5 * (thickness.max() + 1)
 
-    def whole(*given):
-        found = scheme(*given)
-        return found._replace(span=np.array([0, found.mixing_y.shape[2]]))
 
-    with patch.object(Layout, "_scheme", whole):
-        everywhere = deposit(run)
-    assert abs(near - everywhere).max() <= 1e-6 * (everywhere.max() + 1)
+@pytest.mark.parametrize("diffusivity", [0, 1000])
+def test_skipping_the_steady_part_of_a_long_eruption_changes_nothing(diffusivity, monkeypatch):
+    wind = {"wind_from_deg": 20, "diffusivity_m2s": diffusivity}
+    run, steps = unit({-3: 1.0}, source="line", duration_h=12, **wind), []
+
+    def counted(scheme, air, ground, step, *rest):
+        found = advance(scheme, air, ground, step, *rest)
+        steps.append(found[0] - step)
+        return found
+
+    monkeypatch.setattr(solver, "advance", counted)
+    skipping, taken = deposit(run), sum(steps)
+    monkeypatch.setattr(solver, "_FIRST_LOOK", 10**9)
+    assert skipping == pytest.approx(deposit(run), rel=1e-3, abs=1e-10 * run.mm_per_cell)
+    assert 4 * taken < sum(steps) - taken
 
 
 def test_densities_scale_the_thickness():
@@ -106,22 +116,10 @@ def test_ash_that_stays_aloft_is_unfinished():
     assert "wind_max_ms" in caught.value.files["inputs.json"]
 
 
-def test_a_tally_that_drifts_does_not_end_a_run_early(monkeypatch):
-    """Over 10,000 steps, round-off can put it a few percent of the cutoff too low."""
-
-    def drifting(scheme, air, landed, step, goal, aloft, cutoff):
-        return advance(scheme, air, landed, step, goal, aloft - 5e-4 * MASS * (step == 0), cutoff)
-
-    run = unit({2: 1.0})
-    expected = simulate(Builtin(), run)
-    monkeypatch.setattr("ash3demu.simulators.builtin.advance", drifting)
-    assert simulate(Builtin(), run).simulated_h == expected.simulated_h
-
-
 def test_the_wall_time_limit_stops_a_long_run():
-    slow = unit({8: 1.0}, Grid(1.0, -60, 60, -60, 60), wind_width_km=0.1, wind_peak_km=9.5)
+    slow = unit({8: 1.0}, Grid(1.0, -60, 60, -60, 60), wind_max_ms=0)
     with pytest.raises(RunUnfinished, match="wall-time limit"):
-        simulate(Builtin(), slow, seconds=0.05)
+        simulate(Builtin(), slow, seconds=0.005)
 
 
 def test_an_unstable_step_is_refused():

@@ -1,4 +1,5 @@
 import json
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,23 +7,39 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, maps, refused
+from helpers import DATA, cli, maps, refused
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 from scipy.stats import binomtest
 
 import ash3demu
-from ash3demu.analysis.exceedance import Histogram, wilson
+from ash3demu.analysis import direct, extent
+from ash3demu.analysis.exceedance import Tally, wilson
 from ash3demu.analysis.hazard import STREAM
+from ash3demu.physics.grid import Grid
 from ash3demu.study.drawing import latin_hypercube
 
 ONE_ERUPTION = "inputs: {height_km: 8, wind_max_ms: 9, grain_mean_phi: 0, volume_km3: %s}"
 
 
-def per_km3(fitted):
+def per_km3(fitted, **changes):
+    """ONE_ERUPTION's simulated map."""
     eruption = {"height_km": 8, "wind_max_ms": 9, "grain_mean_phi": 0, "volume_km3": 1}
-    return next(ash3demu.load_emulator(fitted).maps(eruption)).thickness_mm
+    return by_brute_force(ash3demu.Study(fitted).config, pd.DataFrame([eruption | changes]))[0]
+
+
+def by_brute_force(config, scenarios):
+    folder = tempfile.mkdtemp()
+    pd.DataFrame(scenarios).to_csv("drawn.csv", index=False)
+    ash3demu.run(ash3demu.design(config, folder, table="drawn.csv"))
+    return maps(folder)[0]
+
+
+def quickly_fitted(config, **changes):
+    study = ash3demu.design(ash3demu.load_config(config).changed(**changes), "study", runs=16)
+    ash3demu.run(study)
+    return ash3demu.fit(study, method="raw")
 
 
 def test_a_log_uniform_volume_gives_its_closed_form(fitted):
@@ -43,20 +60,71 @@ def test_a_log_uniform_volume_gives_its_closed_form(fitted):
     assert "Conditional on the eruption" in Path("out/report.html").read_text()
 
 
-def test_passing_over_minor_sizes_changes_little(fitted):
-    emulator, scenarios = ash3demu.load_emulator(fitted), ash3demu.Study(fitted).scenarios()
-    full, quick = (np.array(list(emulator.maps_of(scenarios, m)))[:, 0] for m in (0, 0.01))
-    assert 0 < np.quantile(abs(quick - full)[full > 1] / full[full > 1], 0.99) < 0.01
+def test_emulated_curves_are_near_the_simulated_ones_and_each_says_what_it_is(fitted):
+    options = {"thresholds": [100, 3000, 10_000], "quantity": "thickness"}
+    exact, quick = (ash3demu.hazard(fitted, 200, emulate=e, **options) for e in (False, True))
+    assert abs(exact.curves["probability"] - quick.curves["probability"]).max() < 0.016
+    assert "was simulated" in exact.notes[0] and "was emulated" in quick.notes[0]
+    assert exact.curves.eval("emulator_lower == emulator_upper").all()
+    assert quick.curves.eval("emulator_lower < emulator_upper").any()
 
 
-def test_curves_and_maps_agree_with_direct_simulation_of_the_same_draws(fitted):
-    config = ash3demu.Study(fitted).config
-    pd.DataFrame(latin_hypercube(config, 300, config.seed, STREAM)).to_csv("drawn.csv", index=False)
-    ash3demu.run(ash3demu.design(config, "direct", table="drawn.csv"))
-    found = ash3demu.hazard(fitted, 300, thresholds=[100, 3000, 10_000], quantity="thickness")
-    direct = (maps("direct")[0] > found.thresholds[:, None, None, None]).mean(axis=1)
-    assert abs(found.maps.exceedance[0] - direct).max() < 0.04
-    assert found.curves["probability"].tolist() == pytest.approx(direct[:, 15, 8], abs=0.015)
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [("large", {"wind_max_ms": [4, 8], "duration_h": 1}), ("no-diffusion", {})],
+)
+def test_an_automatic_map_holds_the_lowest_contour_and_agrees_with_brute_force(name, inputs):
+    given = ash3demu.load_config(DATA / f"{name}.yaml").model_dump()["inputs"] | inputs
+    emulator = quickly_fitted(DATA / f"{name}.yaml", inputs=given, bins={"phi": [-1, 1]})
+    found, config = ash3demu.hazard(emulator, 24), emulator.config
+    grid, lowest = found.maps.grid, found.maps.exceedance[0, 0]
+    assert grid.cells > 1.5 * config.map_grid.cells and grid.contains(config.map_grid)
+    assert np.count_nonzero(lowest) == np.count_nonzero(lowest[1:-1, 1:-1]) > 0
+
+    extent = {"x_km": grid.x_km[[0, -1]].tolist(), "y_km": grid.y_km[[0, -1]].tolist()}
+    stated = config.changed(grid=config.grid.model_dump() | extent)
+    truth = by_brute_force(stated, latin_hypercube(config, 24, config.seed, STREAM))
+    error = abs(found.maps.exceedance[0] - (truth > found.thresholds[:, None, None, None]).mean(1))
+    assert error.max() < 0.05 and error.mean() < 1e-4
+
+
+def test_a_map_that_the_trials_made_too_small_is_widened(monkeypatch):
+    emulator = quickly_fitted(DATA / "no-diffusion.yaml", bins={"phi": [0, 1]})
+    expected = ash3demu.hazard(emulator, 8).maps
+    monkeypatch.setattr(extent, "likely_extent", lambda config, *_: config.map_grid)
+    found = ash3demu.hazard(emulator, 8).maps
+    assert found.grid.contains(extent.around(expected.exceedance[0, 0] > 0, expected.grid, 1))
+    assert found.exceedance.sum() == pytest.approx(expected.exceedance.sum(), rel=1e-3)
+
+
+def test_larger_cells_far_out_keep_the_ash_and_leave_the_studys_map_alone(monkeypatch):
+    config = ash3demu.load_config("demo").changed(bins={"phi": [1, 2]})
+    scenarios, found = latin_hypercube(config, 1, 3), []
+    for budget in (1e12, 0):
+        monkeypatch.setattr(direct, "_QUICK_CELL_STEPS", budget)
+        simulation = direct.Simulation(config, Grid(2.0, -45, 45, -200, 20))
+        simulation.run(scenarios, np.array([0.01]), found.append)
+        assert bool(simulation.coarsened) == (budget == 0)
+    exact, nested = found
+    assert nested.on_study_map == pytest.approx(exact.on_study_map, rel=0.01, abs=1e-3)
+    assert 0 < abs(nested.on_grid - exact.on_grid).sum() < 0.05 * exact.on_grid.sum()
+
+
+def test_ash_that_never_lands_is_owned_up_to(fitted):
+    emulator = ash3demu.load_emulator(fitted)
+    grid = {"cell_km": 20, "x_km": [-20, 20], "y_km": [-20, 20], "max_step_h": 1}
+    config = emulator.config.changed(bins={"phi": [9, 9]}, grid=grid)
+    Path("in.yaml").write_text("wind_max_ms: 0")
+    found = ash3demu.hazard(replace(emulator, config=config), 2, inputs="in.yaml")
+    assert "In 2 scenarios, ash was still aloft" in found.notes[-1]
+
+
+def test_too_many_values_for_memory_are_refused_at_once(fitted):
+    emulator = ash3demu.load_emulator(fitted)
+    grid = {"cell_km": 2, "x_km": [-998, 998], "y_km": [-998, 998]}
+    huge = replace(emulator, config=emulator.config.changed(grid=grid))
+    with pytest.raises(ash3demu.InputError, match="200 thresholds on 998,001 cells"):
+        ash3demu.hazard(huge, thresholds=range(1, 201))
 
 
 def test_thresholds_are_loads_unless_thickness_is_asked_for(fitted):
@@ -72,19 +140,20 @@ def test_thresholds_are_loads_unless_thickness_is_asked_for(fitted):
 
 def test_inputs_beyond_the_training_are_refused_unless_allowed(fitted):
     Path("in.yaml").write_text("inputs: {height_km: [6, 14]}")
-    for command in ("hazard", "sensitivity"):
-        words = command, fitted, "-n", 16, "--inputs", "in.yaml", "-o", "out"
+    for command in (["sensitivity"], ["hazard", "--emulate"]):
+        words = *command, fitted, "-n", 16, "--inputs", "in.yaml", "-o", "out"
         assert "height_km (6 to 10)" in refused(*words)
     assert not Path("out").exists()
-    assert "8 of 16" in cli("hazard", *words[1:], "--allow-extrapolation").stderr
+    assert "8 of 16" in cli(*words, "--allow-extrapolation").stderr
     assert "8 scenarios were outside" in Path("out/report.html").read_text()
+    assert "simulated" in cli("hazard", *words[2:]).stdout  # which knows no ranges
     Path("in.yaml").write_text("inputs: {heigt_km: 7}")
     assert "Did you mean 'height_km'" in refused(*words)
 
 
-def test_an_emulator_without_maps_gives_curves_and_clears_old_maps(fitted):
+def test_emulating_gives_curves_and_clears_old_maps(fitted):
     cli("hazard", fitted, "-n", 5, "-o", "out")
-    assert "no maps" in cli("hazard", fitted / "advected.nc", "-n", 5, "-o", "out").stderr
+    assert "no maps" in cli("hazard", fitted, "--emulate", "-n", 5, "-o", "out").stdout
     assert {path.name for path in Path("out").iterdir()} == {"curves.csv", "report.html"}
 
 
@@ -125,7 +194,7 @@ def test_wilsons_interval(n, share):
 
 def test_quantiles_from_the_histogram():
     values = np.random.default_rng(0).lognormal([0, 3, -30], 2, (4000, 3))
-    histogram = Histogram(3)
+    histogram = Tally(np.ones(1), 3)
     histogram.add(values)
     shares = np.array([0.1, 0.5, 0.9])
     assert histogram.exceeded(shares) == pytest.approx(
@@ -148,12 +217,13 @@ def test_sobol_indices_of_a_product(fitted):
 def test_another_source_or_a_far_finer_table_takes_effect_and_is_outside(fitted):
     Path("in.yaml").write_text(ONE_ERUPTION % 1 + "\nsource: line")
     assert "whether the source is line" in refused(
-        "hazard", fitted, "--inputs", "in.yaml", "-o", "o"
+        "hazard", fitted, "--emulate", "--inputs", "in.yaml", "-o", "o"
     )
-    found = ash3demu.hazard(fitted, 3, inputs="in.yaml", allow_extrapolation=True)
-    eruption = {"height_km": 8, "wind_max_ms": 9, "grain_mean_phi": 0, "volume_km3": 1}
-    line = ash3demu.load_emulator(fitted).predict(eruption | {"source": "line"})["thickness_mm"][0]
+    found, line = (
+        ash3demu.hazard(fitted, 3, inputs="in.yaml"),
+        per_km3(fitted, source="line")[15, 8],
+    )
     assert found.at_sites[2, 0] == pytest.approx(line, rel=0.02) != per_km3(fitted)[15, 8]
     Path("g.txt").write_text("6 50\n7 50\n")
     Path("in.yaml").write_text("grains: g.txt")
-    assert "mean size" in refused("hazard", fitted, "--inputs", "in.yaml", "-o", "o")
+    assert "mean size" in refused("hazard", fitted, "--emulate", "--inputs", "in.yaml", "-o", "o")

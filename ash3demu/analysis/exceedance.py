@@ -2,82 +2,90 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from ash3demu.arrays import Floats
-from ash3demu.emulators.physics.errors import Z95
+from ash3demu.arrays import Floats, Ints, compiled
 
-_DECADES = (-5, 7)  # of the histogram, in mm or kg/m²
+_Z95 = float(ndtri(0.975))
+_LEAST_DECADE, _DECADES = -5, 12  # of the histogram, in mm or kg/m²
+_LEAST = 10.0**_LEAST_DECADE
 _HISTOGRAM_COUNTS = 15_000_000
 
 
-class Exceedance:
-    """For the central values and for both ends of their intervals."""
+class Tally:
+    """For each place, how many scenarios exceed each threshold, and a histogram of their values."""
 
     def __init__(self, thresholds: Floats, places: int) -> None:
-        self._thresholds, self._places = thresholds, np.arange(places)
-        self._counts = np.zeros((3, len(thresholds) + 1, places), np.int64)
-        self.histogram = Histogram(places)  # of the central values
-        self.scenarios = 0
+        self._thresholds, self.scenarios = thresholds, 0
+        # A value counts once, at the highest threshold that it exceeds.
+        self._counts = np.zeros((len(thresholds), places), np.int32)
+        bins = int(np.clip(_HISTOGRAM_COUNTS // places, 120, 2400))
+        self._histogram = np.zeros((bins, places), np.int32)
 
-    def add(self, central: Floats, lower: Floats, upper: Floats) -> None:
-        """Each is shaped (scenario, place)."""
-        for counts, values in zip(self._counts, (central, lower, upper), strict=True):
-            np.add.at(counts, (np.searchsorted(self._thresholds, values), self._places), 1)
-        self.histogram.add(central)
-        self.scenarios += len(central)
-
-    def add_normal(self, mean: Floats, sd: Floats) -> None:
-        self.add(mean, mean - Z95 * sd, mean + Z95 * sd)
+    def add(self, values: Floats) -> None:
+        """Count more scenarios, shaped (scenario, place)."""
+        _count(np.ascontiguousarray(values, float), self._thresholds, self._counts, self._histogram)
+        self.scenarios += len(values)
 
     @property
     def probability(self) -> Floats:
-        """Shaped (central, lower and upper; threshold; place)."""
-        return np.asarray(1 - self._counts.cumsum(axis=1)[:, :-1] / self.scenarios).round(12)
+        """The share of the scenarios over each threshold, shaped (threshold, place)."""
+        return np.asarray(self._counts[::-1].cumsum(axis=0, dtype=np.int32)[::-1] / self.scenarios)
 
-    def bands(self, place: int) -> pd.DataFrame:
-        """The emulator's band supposes that it errs the same way in every scenario."""
-        central, low, high = self.probability[..., place]
-        n = self.scenarios
-        return pd.DataFrame(
-            {
-                "probability": central,
-                "lower": wilson(low, n, -1),
-                "upper": wilson(high, n, 1),
-                "emulator_lower": low,
-                "emulator_upper": high,
-                "sampling_lower": wilson(central, n, -1),
-                "sampling_upper": wilson(central, n, 1),
-            }
-        )
+    def exceeded(self, probabilities: Floats) -> Floats:
+        """The value that is exceeded with each probability, or 0 where that is under 1e-5."""
+        return _quantiles(self._histogram, probabilities * self.scenarios)
+
+
+@compiled
+def _count(values: Floats, thresholds: Floats, counts: Ints, histogram: Ints) -> None:
+    per_decade = len(histogram) / _DECADES
+    for scenario in range(values.shape[0]):
+        for place in range(values.shape[1]):
+            value, over = values[scenario, place], 0
+            while over < len(thresholds) and value > thresholds[over]:
+                over += 1
+            if over:
+                counts[over - 1, place] += 1
+            if value > _LEAST:
+                position = int((np.log10(value) - _LEAST_DECADE) * per_decade)
+                histogram[min(position, len(histogram) - 1), place] += 1
+
+
+@compiled
+def _quantiles(histogram: Ints, wanted_above: Floats) -> Floats:
+    """Count down from the top bin. Within a bin, values are taken as even in their logarithm."""
+    bins, places = histogram.shape
+    out, above = np.zeros((len(wanted_above), places)), np.zeros(places)
+    for position in range(bins - 1, -1, -1):
+        for place in range(places):
+            here = histogram[position, place]
+            for i in range(len(wanted_above) if here else 0):
+                if above[place] <= wanted_above[i] < above[place] + here:
+                    within = 1 - (wanted_above[i] - above[place]) / here
+                    out[i, place] = 10 ** (_LEAST_DECADE + (position + within) * _DECADES / bins)
+            above[place] += here
+    return out
+
+
+def bands(curves: Floats, scenarios: int) -> pd.DataFrame:
+    """A curve with its bands, from itself and from both ends of an emulator's intervals."""
+    central, low, high = curves
+    return pd.DataFrame(
+        {
+            "probability": central,
+            "lower": wilson(low, scenarios, -1),
+            "upper": wilson(high, scenarios, 1),
+            "emulator_lower": low,
+            "emulator_upper": high,
+            "sampling_lower": wilson(central, scenarios, -1),
+            "sampling_upper": wilson(central, scenarios, 1),
+        }
+    )
 
 
 def wilson(share: Floats, n: int, side: int) -> Floats:
     """One end of Wilson's 95% interval for a proportion."""
-    half = Z95 * np.sqrt(share * (1 - share) / n + (Z95 / 2 / n) ** 2)
-    end = (share + Z95**2 / 2 / n + side * half) / (1 + Z95**2 / n)
+    half = _Z95 * np.sqrt(share * (1 - share) / n + (_Z95 / 2 / n) ** 2)
+    end = (share + _Z95**2 / 2 / n + side * half) / (1 + _Z95**2 / n)
     return np.asarray(np.clip(end, 0, share) if side < 0 else np.clip(end, share, 1))
-
-
-class Histogram:
-    """Of each place's values, on a log scale."""
-
-    def __init__(self, places: int) -> None:
-        bins = int(np.clip(_HISTOGRAM_COUNTS // places, 120, 2400))
-        self._per_decade = bins / (_DECADES[1] - _DECADES[0])
-        self._counts = np.zeros((bins, places), np.int32)
-
-    def add(self, values: Floats) -> None:
-        position = (np.log10(values + 1e-300) - _DECADES[0]) * self._per_decade
-        bins = np.clip(position, 0, len(self._counts) - 1).astype(int)
-        np.add.at(self._counts, (bins, np.arange(values.shape[1])), 1)
-
-    def exceeded(self, probabilities: Floats) -> Floats:
-        """The value that is exceeded with each probability. Under 1e-5, it is 0."""
-        wanted = (1 - probabilities[:, None]) * self._counts[:, 0].sum()
-        position, below = np.zeros((len(wanted), self._counts.shape[1])), np.zeros(1)
-        for counts in self._counts:  # a bin at a time, to need no second copy
-            position += np.where(
-                counts, np.clip((wanted - below) / np.maximum(counts, 1), 0, 1), wanted > below
-            )
-            below = below + counts
-        return np.where(position > 1, 10 ** (_DECADES[0] + position / self._per_decade), 0.0)

@@ -15,7 +15,7 @@ from ash3demu.physics.scenario import SOURCE, WIND_FILE, Scenarios, count
 from ash3demu.study.config import Config, SitesOrTable
 from ash3demu.study.library import Library
 from ash3demu.study.overrides import load_inputs, overridden
-from ash3demu.study.rules import input_problem, warn_of_tails
+from ash3demu.study.rules import Problem, input_problem, report_lumping
 
 CONDITIONAL = "Conditional on the eruption: these are not annual probabilities."
 
@@ -58,14 +58,30 @@ class Population:
             return scenarios
         return scenarios | {SOURCE: np.full(count(scenarios), self.config.source, object)}
 
+    def with_sites(self, sites: SitesOrTable | None, emulated: bool) -> Self:
+        """The same with more sites. A simulator, unlike some emulators, knows the whole map."""
+        if emulated:
+            return replace(self, emulator=self.emulator.with_sites(sites))
+        known = self.emulator.sites
+        every = {**known, **self.config.new_sites(sites, known)}
+        return replace(self, emulator=replace(self.emulator, sites=every))
+
     def admit(self, scenarios: Scenarios, allow_extrapolation: bool) -> tuple[Scenarios, int]:
         """Drawn scenarios as the emulator needs them, and how many are outside its ranges."""
+        scenarios = self.checked(scenarios)
+        return scenarios, self.outside_training(scenarios, allow_extrapolation)
+
+    def checked(self, scenarios: Scenarios) -> Scenarios:
+        """Drawn scenarios with their source, unless one of them is impossible."""
         scenarios = self.with_source(scenarios)
-        limits, sizes = self.emulator.limits, self.config.bins.sizes
-        problem = input_problem(scenarios, self.config.grid.layer_km, sizes)
-        if problem := problem or limits.blind_spot(scenarios):
-            raise InputError(f"A drawn scenario's {problem.name}: {problem.message}.")
-        warn_of_tails(scenarios, sizes)
+        _refuse(input_problem(scenarios, self.config.grid.layer_km, self.config.bins.sizes))
+        report_lumping(scenarios, self.config.bins)
+        return scenarios
+
+    def outside_training(self, scenarios: Scenarios, allow_extrapolation: bool) -> int:
+        """How many scenarios are outside the emulator's ranges, if that is allowed."""
+        limits = self.emulator.limits
+        _refuse(limits.blind_spot(scenarios))
         if outside := int(limits.extrapolated(scenarios).sum()):
             what = (
                 f"{outside:,} of {count(scenarios):,} scenarios are outside the training ranges: "
@@ -76,4 +92,9 @@ class Population:
                     f"{what} Narrow the inputs, train on wider ones, or pass --allow-extrapolation."
                 )
             log.warning("%s The bands do not allow for that.", what)
-        return scenarios, outside
+        return outside
+
+
+def _refuse(problem: Problem | None) -> None:
+    if problem:
+        raise InputError(f"A drawn scenario's {problem.name}: {problem.message}.")

@@ -1,4 +1,4 @@
-"""The commands that put a distribution of scenarios through an emulator."""
+"""The commands that put a distribution of scenarios through a simulator or an emulator."""
 
 from itertools import groupby
 from pathlib import Path
@@ -26,7 +26,8 @@ _population = stacked(
 @click.option("-n", "scenarios", type=int, help="How many scenarios to draw. Default: 1000.")
 @click.option("--quantity", metavar="Q", help="load, in kg/m2 (default), or thickness, in mm.")
 @click.option("--thresholds", metavar="T,...", callback=numbers, help="Default: 0.01 to 1000.")
-@click.option("--maps/--no-maps", default=True, help="Curves alone are much quicker.")
+@click.option("--maps/--no-maps", default=True, help="Curves alone are quicker.")
+@click.option("--emulate", is_flag=True, help="Use the emulator: far quicker, and curves alone.")
 def hazard(emulator: Path, output: Path, **options: Any) -> None:
     """Hazard curves and maps, conditional on the eruption."""
     from ash3demu.analysis.hazard import hazard
@@ -37,7 +38,7 @@ def hazard(emulator: Path, output: Path, **options: Any) -> None:
     with guard(*hazard_outputs(output), folder=output), progress_display("scenarios") as progress:
         found = hazard(emulator, progress=progress, **given(options))
     names = ", ".join(file.name for file in write_hazard(found, output))
-    click.echo(f"Wrote to {output}: {names}.\n{CONDITIONAL}")
+    click.echo("\n".join([*found.notes, f"Wrote to {output}: {names}.", CONDITIONAL]))
 
 
 @click.command()

@@ -48,7 +48,7 @@ class Advected:
         for (name, km), y in zip(training.sites.items(), training.per_km3.T, strict=True):
             subsets = subsets_at(km, scenarios, config)
             groups = group_subsets(subsets, config.bins.sizes)
-            member = groups[subsets.phi - config.bins.phi[0], subsets.calm.astype(int)]
+            member = groups[subsets.phi - config.bins.span[0], subsets.calm.astype(int)]
             rows = [member == group for group in range(groups.max() + 1)]
             sizes = np.array([(subsets.phi[r].min(), subsets.phi[r].max()) for r in rows])
             sites.append(site := _Site(name, km, groups, sizes, []))
@@ -75,7 +75,7 @@ class Advected:
     ) -> Iterator[tuple[Regressor, Bools, Floats]]:
         """Each GP that is needed, with its scenarios and their inputs."""
         subsets = subsets_at(site.km, scenarios, self.config)
-        member = site.groups[subsets.phi - self.config.bins.phi[0], subsets.calm.astype(int)]
+        member = site.groups[subsets.phi - self.config.bins.span[0], subsets.calm.astype(int)]
         for group in np.unique(member).tolist():
             rows = member == group
             x = self._x(site, group, take(scenarios, rows), subsets.phi[rows])

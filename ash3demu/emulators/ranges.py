@@ -67,7 +67,7 @@ def trained_ranges(training: Training, model: Model) -> dict[str, tuple[float, f
     if isinstance(model, Physics):
         ranges = {name: ends for name, ends in ranges.items() if name not in _EXACT}
         # Beyond these, too much of the mass would be lumped into an end bin.
-        first, last = config.bins.phi
+        first, last = config.bins.span
         means, sds = (first - 0.5, last + 0.5), (0.0, (last - first) / 2)
         for name in (*GRAIN_INPUTS, _TABLE):
             if name != "grain2_fraction":

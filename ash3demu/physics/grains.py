@@ -58,7 +58,7 @@ def size_fractions(scenarios: Scenarios, bins_phi: Ints) -> Floats:
     """The same for whichever kind of distribution the scenarios have, after any aggregation."""
     if "aggregate_fraction" not in scenarios:
         return _as_erupted(scenarios, bins_phi)
-    every = np.arange(bins_phi[0], _FINEST_PHI + 1)
+    every = np.arange(bins_phi[0], max(bins_phi[-1], _FINEST_PHI) + 1)
     fractions = _as_erupted(scenarios, every)
     fine = np.clip(every + 1 - scenarios["aggregate_from_phi"][:, None], 0, 1)
     moved = fractions * fine * scenarios["aggregate_fraction"][:, None]

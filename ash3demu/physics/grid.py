@@ -46,14 +46,32 @@ class Grid:
         west, south = self.west - cells, self.south - cells
         return Grid(self.cell_km, west, self.east + cells, south, self.north + cells)
 
+    def overlap(self, other: "Grid") -> "Grid":
+        """The cells that are on both grids."""
+        x = max(self.west, other.west), min(self.east, other.east)
+        y = max(self.south, other.south), min(self.north, other.north)
+        return Grid(self.cell_km, *x, *y)
+
+    def joined(self, other: "Grid") -> "Grid":
+        """The smallest grid that holds both."""
+        x = min(self.west, other.west), max(self.east, other.east)
+        y = min(self.south, other.south), max(self.north, other.north)
+        return Grid(self.cell_km, *x, *y)
+
+    def covered_by(self, cell_km: float) -> "Grid":
+        """The smallest grid of other cells whose centres reach as far as these do."""
+        ends = np.array([-self.west, self.east, -self.south, self.north]) * self.cell_km / cell_km
+        west, east, south, north = np.ceil(ends.round(9)).astype(int).tolist()
+        return Grid(cell_km, -west, east, -south, north)
+
     def contains(self, other: "Grid") -> bool:
         across = self.west <= other.west and other.east <= self.east
         return across and self.south <= other.south and other.north <= self.north
 
     def crop(self, field: Floats, inner: "Grid") -> Floats:
-        """The part of a (y, x) field on this grid that lies on a grid inside it."""
+        """The part of a (..., y, x) field on this grid that lies on a grid inside it."""
         j, i = inner.south - self.south, inner.west - self.west
-        return field[j : j + inner.shape[0], i : i + inner.shape[1]]
+        return field[..., j : j + inner.shape[0], i : i + inner.shape[1]]
 
     def corners(self, points_km: Floats) -> tuple[Ints, Ints, Floats]:
         """The four cells around each of (n, 2) points on the grid, with bilinear weights."""

@@ -24,3 +24,9 @@ def fall_speed_ms(
     weight = 4.0 / 3.0 * GRAVITY_MS2 * diameter_m * density_kgm3
     # This form of the root keeps its digits for fine grains, where the linear term dominates.
     return np.asarray(2.0 * weight / (linear + np.sqrt(linear**2 + 4.0 * quadratic * weight)))
+
+
+def at_floors(fall_ms: Floats) -> Floats:
+    """Fall speed at each layer's floor: the mean of its two sides. Layers are the last axis."""
+    below = np.concatenate([fall_ms[..., :1], fall_ms[..., :-1]], axis=-1)
+    return np.asarray((fall_ms + below) / 2)

@@ -8,33 +8,17 @@ from typing import Any
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.physics import timestep
 from ash3demu.physics.column import Source, layer_count, source_fractions
 from ash3demu.physics.grains import diameter_mm
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.scenario import rise_km
-from ash3demu.physics.settling import fall_speed_ms
+from ash3demu.physics.settling import at_floors, fall_speed_ms
 from ash3demu.physics.wind import Weather, weather
 
 ALOFT_TOLERANCE = 1e-3
 MAX_SIMULATED_H = 1000.0  # Ash3d fails beyond this with a 1-D wind
-SHORTEST_STEP_H = 1e-5
 _MAX_ROWS = 290  # Ash3d crashes on wind files of over 300 rows
-
-
-def time_step_h(
-    wind_ms: Floats | float,
-    fall_ms: Floats | float,
-    diffusivity_m2s: Floats | float,
-    cell_km: float,
-    layer_km: float,
-    max_step_h: float,
-) -> Floats:
-    """Ash3d's time step, from the fastest wind component and fall speed in any layer."""
-    advective = 3.6 * np.maximum(wind_ms / cell_km, fall_ms / layer_km)
-    diffusive = diffusivity_m2s * 3.6e-3 / (4.0 * (2.0 * cell_km**2 + layer_km**2))
-    limit = 1.0 / np.maximum(advective, diffusive)
-    step = np.where(limit > max_step_h, max_step_h, 0.8 * limit)
-    return np.asarray(np.floor(step / SHORTEST_STEP_H) * SHORTEST_STEP_H)
 
 
 def mm_per_cell(inputs: Mapping[str, Any], cell_km: float) -> Floats:
@@ -50,7 +34,7 @@ class UnitRun:
     source: Source
     layer_km: float
     grid: Grid
-    max_step_h: float = 1.0
+    max_step_h: float | None = None  # None: as short as diffusion needs
 
     @property
     def layers(self) -> int:
@@ -95,21 +79,30 @@ class UnitRun:
         return self._at_layers(fall_speed_ms(diameter_mm(phi), density, shape, self.at_rows.air))
 
     def face_fall_ms(self, phi: int) -> Floats:
-        """Fall speed at each layer's bottom face: the mean of its two sides."""
-        speed = self.fall_ms(phi)
-        return np.asarray((speed + np.r_[speed[0], speed[:-1]]) / 2)
+        """Fall speed at each layer's floor."""
+        return at_floors(self.fall_ms(phi))
+
+    @cached_property
+    def pace(self) -> timestep.Pace:
+        """The fastest size sets the step for all."""
+        wind = max(np.abs(component).max() for component in self.wind_ms)
+        speeds = wind, self.fall_ms(min(self.sizes)).max(), self.inputs["diffusivity_m2s"]
+        return timestep.pace(*speeds, self.source_fractions, self.grid.cell_km, self.layer_km)
+
+    @cached_property
+    def dt_max_h(self) -> float:
+        """The longest step that Ash3d is told to take."""
+        return self.max_step_h or float(timestep.default_max_step_h(self.pace))
 
     @cached_property
     def step_h(self) -> float:
-        """The fastest size sets the step for all. It is 0 if none is stable."""
-        wind = max(np.abs(component).max() for component in self.wind_ms)
-        speeds = wind, self.fall_ms(min(self.sizes)).max(), self.inputs["diffusivity_m2s"]
-        return float(time_step_h(*speeds, self.grid.cell_km, self.layer_km, self.max_step_h))
+        """The time step. It is 0 if none is stable."""
+        return float(timestep.time_step_h(self.pace, self.dt_max_h))
 
     @property
     def rings(self) -> bool:
-        """Whether the step is so long that diffusion overshoots from cell to cell."""
-        return float(self.inputs["diffusivity_m2s"]) * 3.6e-3 * self.step_h > self.grid.cell_km**2
+        """Whether a stated step is so long that diffusion overshoots from cell to cell."""
+        return bool(self.pace.sideways * self.step_h > 1)
 
     def _at_layers(self, at_rows: Floats) -> Floats:
         return np.interp((np.arange(self.layers) + 0.5) * self.layer_km, self.rows_km, at_rows)

@@ -2,8 +2,7 @@
 
 Ash3d's walls reflect diffusing ash, and lose for good what blows through them. Either way, a wall
 matters only through ash that reaches it and then comes back to the window. For a displacement X,
-Chernoff's bound P(X > d) <= E[exp(k X)] exp(-k d) limits both legs of that trip, and the
-expectation follows from one sweep down the column.
+Chernoff's bound P(X > d) <= E[exp(k X)] exp(-k d) limits both legs of that trip.
 """
 
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, compiled
+from ash3demu.physics.descent import DIVERGES, hops, log_legs
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.unit import UnitRun
 
@@ -19,7 +19,7 @@ _LOG_SHARE = 3.8  # the round trip's share of the window's deposit is below exp(
 _LOG_EMPTY = 25.0  # a window that gets under exp(-this) of the ash counts as empty
 _STENCIL_CELLS = 2.5  # the scheme carries a wall's effect this much further; more up a front
 _RATES = np.r_[1e-12, np.geomspace(1e-4, 5.0, 40)]  # per cell; the first never diverges
-_DIVERGES = 1e6
+_REACH_CELLS = 6  # the scheme's own tails go this much further than the ash would
 _LEAST_ACROSS = 30  # cells; a window may be as thin as one line
 
 
@@ -46,6 +46,23 @@ def clear_of_walls(unit: UnitRun, window: Grid) -> Grid:
     )
 
 
+def within_reach(unit: UnitRun, share: float) -> Grid:
+    """The part of the unit run's grid that more than this share of its ash can get to."""
+    e_folds = -np.log(share)
+    grid, diffusivity = unit.grid, unit.inputs["diffusivity_m2s"]
+    fall = unit.face_fall_ms(max(unit.sizes))
+    column = unit.source_fractions, fall, 0 * fall, diffusivity, 1000 * unit.layer_km
+    # A long Crank-Nicolson step has tails that fall only by e in every sqrt(K dt / 2).
+    tails = e_folds * np.sqrt(1.8e-3 * diffusivity * unit.step_h) / grid.cell_km
+
+    def cells(wind_ms: Floats) -> int:
+        farthest = _bounds(_RATES / (1000 * grid.cell_km), wind_ms, *column).farthest
+        return int(max(((farthest + e_folds) / _RATES).min(), tails)) + _REACH_CELLS
+
+    u, v = unit.wind_ms
+    return grid.overlap(Grid(grid.cell_km, -cells(-u), cells(u), -cells(-v), cells(v)))
+
+
 def _margins(
     unit: UnitRun, along_ms: Floats, across_ms: Floats, across: int, behind: int, ahead: int
 ) -> tuple[int, int]:
@@ -54,7 +71,7 @@ def _margins(
     # Ash that a one-way crosswind carries past the window's end is of no more concern.
     one_way = across_ms.min() >= 0 or across_ms.max() <= 0
     loss = one_way * np.abs(across_ms) / (cell_m * max(across, _LEAST_ACROSS))
-    diffusivity, layer_m = max(unit.inputs["diffusivity_m2s"], 1e-6), 1000 * unit.layer_km
+    diffusivity, layer_m = unit.inputs["diffusivity_m2s"], 1000 * unit.layer_km
     found = []
     for phi in {min(unit.sizes), max(unit.sizes)}:
         column = unit.source_fractions, unit.face_fall_ms(phi), loss, diffusivity, layer_m
@@ -82,17 +99,14 @@ def _bounds(
     diffusivity: float,
     layer: float,
 ) -> _Bounds:
-    # Exponential fitting keeps the exchange between layers right however fast the ash falls.
-    up = fall / np.expm1(np.minimum(fall * layer / diffusivity, 50.0)) / layer
-    up[0] = 0.0
-    down = up + fall / layer
-    surviving = _log_legs(down, up, loss)
-    out = np.full((3, len(rates)), _DIVERGES)
+    column = hops(fall, diffusivity, layer)
+    surviving = log_legs(column, loss)
+    out = np.full((3, len(rates)), DIVERGES)
     for n, k in enumerate(rates):
-        legs = _log_legs(down, up, loss - k * (diffusivity * k + wind))
+        legs = log_legs(column, loss - k * (diffusivity * k + wind))
         if len(legs) == 0:
             break
-        total, least, landing, farthest, from_aloft = 0.0, 0.0, -_DIVERGES, 0.0, 0.0
+        total, least, landing, farthest, from_aloft = 0.0, 0.0, -DIVERGES, 0.0, 0.0
         for i in range(len(legs)):
             total += legs[i] - surviving[i]  # so that it speaks of the ash that is not lost
             least, from_aloft = min(least, total), max(from_aloft, total)
@@ -101,20 +115,3 @@ def _bounds(
                 farthest = max(farthest, total - least)
         out[0, n], out[1, n], out[2, n] = landing, farthest, from_aloft
     return _Bounds(out[0], out[1], out[2])
-
-
-@compiled
-def _log_legs(down: Floats, up: Floats, decay: Floats) -> Floats:
-    """ln E[exp(-∫ decay dt)] from entering each layer until first leaving through its floor.
-
-    `down` and `up` are the rates through each floor. The result is empty if this diverges.
-    """
-    out = np.empty(len(down))
-    excursions = 0.0  # up through the ceiling and back
-    for i in range(len(down) - 1, -1, -1):
-        pivot = down[i] + decay[i] + excursions
-        if pivot <= 0:
-            return out[:0]
-        out[i] = np.log(down[i] / pivot)
-        excursions = up[i] * (1 - down[i] / pivot)
-    return out

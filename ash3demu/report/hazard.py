@@ -25,6 +25,7 @@ from ash3demu.report.page import population_facts, write_page
 _GIS_FILES = [f"{name}.{kind}" for name in ("exceedance", "isomass") for kind in ("geojson", "tif")]
 _PERCENTS = (1, 10, 25, 50, 75, 90)
 _MAPS_DRAWN = 6
+_BANDS = ("", INTERVAL, "with sampling error"), ("emulator_", "#e9a23b", "emulator error")
 
 log = logging.getLogger(__name__)
 
@@ -68,16 +69,21 @@ def _write_files(hazard: Hazard, folder: Path) -> None:
 
 def _write_netcdf(hazard: Hazard, maps: Maps, path: Path) -> None:
     config, units = hazard.population.config, "kg m-2" if hazard.quantity == "load" else "mm"
-    with map_file(path, config.map_grid, config.place) as data:
-        about = {"scenarios": hazard.scenarios, "extrapolated_scenarios": hazard.extrapolated}
+    with map_file(path, maps.grid, config.place) as data:
+        about: dict[str, object] = {
+            "scenarios": hazard.scenarios,
+            "extrapolated_scenarios": hazard.extrapolated,
+        }
+        about["source"] = " ".join(hazard.notes)
         data.setncatts(
             {"title": f"{config.name}: ash-fall hazard", "comment": CONDITIONAL, **about}
         )
         add_axis(data, "threshold", hazard.thresholds, units=units, long_name=hazard.quantity)
         add_axis(data, "probability", ISOMASS, units="1", long_name="probability of exceedance")
         for end, values in zip(("", "_lower", "_upper"), maps.exceedance, strict=True):
-            by = f", by the emulator's {end[1:]} bounds" * bool(end)
-            meaning = f"probability of exceeding the threshold{by}"
+            meaning = "probability of exceeding the threshold"
+            if end:
+                meaning += f": its {end[1:]} bound for emulator error, of which there is none"
             add_maps(data, f"exceedance{end}", "threshold", units="1", long_name=meaning)[:] = (
                 values
             )
@@ -94,7 +100,7 @@ def _titles(hazard: Hazard, maps: Maps) -> tuple[dict[str, Floats], dict[str, Fl
 
 
 def _write_gis(hazard: Hazard, maps: Maps, folder: Path) -> None:
-    grid, place = hazard.population.config.map_grid, hazard.population.config.place
+    grid, place = maps.grid, hazard.population.config.place
     if place is None:
         log.warning("The config gives no position for the vent, so there is no GeoJSON or GeoTIFF.")
         return
@@ -129,10 +135,7 @@ def hazard_figures(hazard: Hazard) -> Iterator[tuple[str, Figure]]:
     figure, axes = panel_grid(names, quantity, "probability of exceedance")
     for ax, name in zip(axes, names, strict=True):
         curve = hazard.curves[hazard.curves["site"] == name]
-        for ends, colour, label in (
-            ("", INTERVAL, "with sampling error"),
-            ("emulator_", "#e9a23b", "emulator error"),
-        ):
+        for ends, colour, label in _BANDS[: 1 if hazard.simulated else 2]:
             band = curve[f"{ends}lower"], curve[f"{ends}upper"]
             ax.fill_between(hazard.thresholds, *band, color=colour, linewidth=0, label=label)
         ax.plot(hazard.thresholds, curve["probability"], ".-", color=POINT, linewidth=0.8)
@@ -145,16 +148,17 @@ def hazard_figures(hazard: Hazard) -> Iterator[tuple[str, Figure]]:
         figure,
     )
     if hazard.maps:
-        grid, (over, exceeded) = hazard.population.config.map_grid, _titles(hazard, hazard.maps)
+        grid, (over, exceeded) = hazard.maps.grid, _titles(hazard, hazard.maps)
         shown = list(over)[:: -(-len(over) // _MAPS_DRAWN)]
         percents = {title: 100 * over[title] for title in shown}
         yield (
-            "The probability of exceeding a threshold. The triangle is the vent; dots are sites.",
-            map_panels(percents, grid, sites, _PERCENTS, "probability (%)"),
+            "The probability of exceeding a threshold. The triangle is the vent; dots are sites. "
+            "Each map has its own scale.",
+            map_panels(percents, grid, sites, _PERCENTS, "probability (%)", zoom=True),
         )
         levels = hazard.thresholds[:: -(-len(over) // 12)].tolist()
         yield (
             f"Isomass maps: the {hazard.quantity} exceeded in a given share of scenarios. "
             "No single eruption leaves such a deposit.",
-            map_panels(exceeded, grid, sites, levels, quantity),
+            map_panels(exceeded, grid, sites, levels, quantity, zoom=True),
         )

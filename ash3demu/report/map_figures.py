@@ -12,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from ash3demu.arrays import Floats
+from ash3demu.arrays import Bools, Floats
 from ash3demu.formats.maps import Raster
 from ash3demu.report.figures import POINT, panel_grid
 from ash3demu.study.config import Sites
@@ -43,8 +43,12 @@ def map_panels(
     *,
     measured: tuple[Floats, Floats] | None = None,
     vent: bool = True,
+    zoom: bool = False,
 ) -> Figure:
-    """Below the first level a cell is left white. `measured` are positions and their values."""
+    """A map of each field, white below the first level. With `zoom`, each closes in on the rest.
+
+    `measured` are positions and their values.
+    """
     tall = float(np.clip(np.ptp(grid.y_km) / np.ptp(grid.x_km), 0.5, 1.5))
     x_label, y_label = (f"km {way}" + " of the vent" * vent for way in ("east", "north"))
     figure, axes = panel_grid(list(fields), x_label, y_label, 3.0 * tall + 0.2)
@@ -52,28 +56,48 @@ def map_panels(
     colours = colormaps["YlOrRd"].resampled(len(levels)).with_extremes(under="white", bad="0.85")
     style: dict[str, Any] = {"cmap": colours, "norm": BoundaryNorm([*levels, 1e30], len(levels))}
     for ax, field in zip(axes, fields.values(), strict=True):
-        drawn = ax.pcolormesh(grid.x_km, grid.y_km, field, rasterized=True, **style)
+        drawn = ax.pcolorfast(_edges(grid.x_km), _edges(grid.y_km), field, **style)
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # or a dot near the edge adds a margin
+        if zoom:
+            _close_in(ax, grid, field >= levels[0], sites, tall)
         if measured:
             (x, y), values = measured[0].T, measured[1]
             size = 24 if len(fields) == 1 else 12
             ax.scatter(x, y, size, values, edgecolors="black", linewidths=0.5, **style)
         if vent:
             ax.plot(0, 0, "^", color="black", markeredgecolor="white", markersize=8)
-        _landmarks(ax, grid, sites)
+        _landmarks(ax, sites)
     bar = figure.colorbar(drawn, ax=axes, label=label, shrink=0.8, aspect=30)
     bar.set_ticks(list(levels), labels=[f"{level:g}" for level in levels])
     return figure
 
 
-def _landmarks(ax: Axes, grid: Raster, sites: Sites) -> None:
+def _edges(centres: Floats) -> Floats:
+    between = (centres[1:] + centres[:-1]) / 2
+    return np.asarray(np.r_[2 * centres[0] - between[0], between, 2 * centres[-1] - between[-1]])
+
+
+def _close_in(ax: Axes, grid: Raster, shown: Bools, sites: Sites, tall: float) -> None:
+    """On the cells shown, the vent and the sites, in a view `tall` times as high as it is wide."""
+    sites_x, sites_y = np.reshape(list(sites.values()), (-1, 2)).T
+    x = np.r_[0, sites_x, grid.x_km[shown.any(axis=0)]]
+    y = np.r_[0, sites_y, grid.y_km[shown.any(axis=1)]]
+    width = 1.15 * max(np.ptp(x), np.ptp(y) / tall) + 4 * (grid.x_km[1] - grid.x_km[0])
+    for limit, along, size in ((ax.set_xlim, x, width), (ax.set_ylim, y, width * tall)):
+        middle = (along.min() + along.max()) / 2
+        limit(middle - size / 2, middle + size / 2)
+    ax.set_facecolor("0.93")  # beyond the map
+
+
+def _landmarks(ax: Axes, sites: Sites) -> None:
+    west, east = ax.get_xlim()
     halo = [withStroke(linewidth=2, foreground="white")]
     ax.set_aspect("equal")
     ax.spines[:].set_visible(True)
     x, y = np.reshape(list(sites.values()), (-1, 2)).T
     ax.plot(x, y, "o", color=POINT, markeredgecolor="white", markersize=5)
     for name, (x, y) in sites.items() if len(sites) <= _NAMED_SITES else ():
-        left = x > 0.25 * grid.x_km[0] + 0.75 * grid.x_km[-1]
+        left = x > 0.25 * west + 0.75 * east
         style = {
             "fontsize": 7,
             "parse_math": False,
@@ -81,7 +105,7 @@ def _landmarks(ax: Axes, grid: Raster, sites: Sites) -> None:
             "ha": "right" if left else "left",
         }
         ax.annotate(name, (x, y), (-3 if left else 3, 3), textcoords="offset points", **style)  # type: ignore[arg-type]
-    quarter = np.ptp(grid.x_km) / 4
+    quarter = (east - west) / 4
     decade = 10 ** np.floor(np.log10(quarter))
     km = max(step * decade for step in (1, 2, 5) if step * decade <= quarter)
     scale = AnchoredSizeBar(

@@ -9,8 +9,10 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from ash3demu.arrays import Floats
-from ash3demu.physics.unit import ALOFT_TOLERANCE, SHORTEST_STEP_H, UnitRun
+from ash3demu.physics.timestep import SHORTEST_STEP_H
+from ash3demu.physics.unit import ALOFT_TOLERANCE, UnitRun
 
+MAX_DOMAIN_CELLS = 100_000_000  # in all layers: Ash3d needs some 20 GB for these
 _LOG_ROUNDING = 2e-5  # Ash3d logs volumes to five decimals
 _BALANCE = 1e-4
 _UNDERSHOOT = 0.05  # of the deposit's mass
@@ -84,14 +86,19 @@ class Simulator(Protocol):
         """A deposit that has passed `accept`. Raises RunFailed otherwise."""
 
 
-def require_stable_step(unit: UnitRun) -> None:
-    """Ash3d would go on with its shortest step and only a warning."""
+def require_feasible(unit: UnitRun) -> None:
+    """Refuse a domain that is too large, or a step so short that Ash3d would only warn of it."""
+    if unit.grid.cells * unit.layers > MAX_DOMAIN_CELLS:
+        raise RunFailed(
+            f"the domain is over the limit of {MAX_DOMAIN_CELLS:,} cells, so use larger "
+            f"ones or state a smaller extent: {unit.grid}, {unit.layers} layers"
+        )
     if unit.step_h < SHORTEST_STEP_H:
         raise RunFailed("the cells or layers are too small for any stable time step")
 
 
 def accept(unit: UnitRun, deposit: Deposit) -> Deposit:
-    """Check a deposit, and return it with any slight undershoot raised to zero."""
+    """Check a deposit, and return it without any slight undershoot."""
     thickness = deposit.thickness_mm
     volumes = deposit.erupted_km3, deposit.landed_km3, deposit.outflow_km3
     if not (np.isfinite(thickness).all() and np.isfinite(volumes).all()):
@@ -112,9 +119,18 @@ def accept(unit: UnitRun, deposit: Deposit) -> Deposit:
         )
     if aloft < -ALOFT_TOLERANCE:
         raise RunFailed(f"more ash came down than went up: by {-aloft:.2%}")
-    if -thickness[thickness < 0].sum() / unit.mm_per_cell > _UNDERSHOOT * abs(mapped) + 1e-12:
+    return deposit._replace(thickness_mm=without_undershoot(unit, thickness))
+
+
+def without_undershoot(unit: UnitRun, thickness: Floats) -> Floats:
+    """The map with its negative cells set to zero, and the rest scaled down to keep its mass."""
+    positive = np.maximum(thickness, 0, dtype=float)
+    net, gross = float(thickness.sum(dtype=float)), float(positive.sum())
+    if gross - net > _UNDERSHOOT * abs(net) + 1e-12 * unit.mm_per_cell:
         raise RunFailed(
             "the deposit swings below zero, and needs a smaller grid.max_step_h: "
             f"down to {thickness.min():.3g} mm"
         )
-    return deposit._replace(thickness_mm=np.maximum(thickness, 0).astype(np.float32))
+    if gross > 0:
+        positive *= max(net, 0.0) / gross
+    return positive.astype(np.float32)

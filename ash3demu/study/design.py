@@ -37,7 +37,7 @@ from ash3demu.study.library import Library
 from ash3demu.study.loading import load_config
 from ash3demu.study.plan import plan_units, unit_run
 from ash3demu.study.portable import config_to_store
-from ash3demu.study.rules import warn_of_tails
+from ash3demu.study.rules import report_lumping
 from ash3demu.study.scenarios import (
     OUTPUT_COLUMNS,
     read_scenario_table,
@@ -93,6 +93,7 @@ def _make(config: Config, folder: Path, new: _New) -> Study:
 
 def _add(db: sqlite3.Connection, config: Config, new: _New) -> None:
     scenarios, library, origin, seed = new
+    report_lumping(scenarios, config.bins)
     if config.template is not None:
         _check_template(config, config.template, scenarios)
     store.add_scenarios(db, scenarios, library, plan_units(config, scenarios), origin, seed)
@@ -173,7 +174,6 @@ def _new_scenarios(
     check_run_count(runs)
     seed = config.changed(seed=seed).seed
     scenarios = latin_hypercube(config, runs, seed, batch, library)
-    warn_of_tails(scenarios, config.bins.sizes)
     return _New(scenarios, library, "latin hypercube", seed)
 
 

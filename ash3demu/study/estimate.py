@@ -9,7 +9,8 @@ from scipy.optimize import nnls
 
 from ash3demu.arrays import Floats, Ints
 from ash3demu.errors import Ash3demuError
-from ash3demu.physics.unit import MAX_SIMULATED_H, SHORTEST_STEP_H, UnitRun
+from ash3demu.physics.timestep import SHORTEST_STEP_H
+from ash3demu.physics.unit import MAX_SIMULATED_H, UnitRun
 from ash3demu.simulators import get_simulator
 from ash3demu.study.local import OnThisMachine
 from ash3demu.study.run import TIMEOUT_S, choose_simulator, missing_units, tasks_for

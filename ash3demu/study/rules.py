@@ -9,14 +9,17 @@ import numpy as np
 from ash3demu.arrays import Bools, Ints
 from ash3demu.physics.column import MAX_LAYERS, MIN_HEIGHT_LAYERS, TOP_OVER_HEIGHT, spans
 from ash3demu.physics.scenario import (
-    GRAIN_FILE,
     INPUTS,
     WIND_FILE,
     Scenarios,
     distinct,
     numbers,
     rise_km,
+    take,
 )
+from ash3demu.study.sections import Bins
+
+_SCENARIOS_LOOKED_AT = 10_000
 
 log = logging.getLogger(__name__)
 
@@ -50,16 +53,26 @@ def input_problem(
     return None
 
 
-def warn_of_tails(scenarios: Scenarios, bins_phi: Ints) -> None:
-    """A measured distribution can be much wider than the bins without its user noticing."""
-    for table in distinct(scenarios[GRAIN_FILE])[0][:10] if GRAIN_FILE in scenarios else ():
-        phi, fraction = table.rows.T
-        if (beyond := fraction[(phi < bins_phi[0]) | (phi > bins_phi[-1])].sum()) > 0.001:
-            log.warning(
-                "%s: %.1f%% of the mass is outside the study's bins, %d to %d phi. What of it does "
-                "not aggregate is put in the end bins.",
-                *(table, 100 * beyond, bins_phi[0], bins_phi[-1]),
-            )
+def report_lumping(scenarios: Scenarios, bins: Bins) -> None:
+    """Say how much of the mass lies beyond the bins, and so is put in the end ones."""
+    from ash3demu.physics.grains import size_fractions
+
+    first, last = bins.span
+    wider = np.arange(first - 1, last + 2)
+    fractions = size_fractions(take(scenarios, slice(_SCENARIOS_LOOKED_AT)), wider)
+    coarser, finer = 100 * fractions[:, 0], 100 * fractions[:, -1]
+    if bins.phi and finer.max() > 0.1:
+        log.warning(
+            "On average %.1f%% of the mass, and up to %.1f%%, is finer than the last bin, %d phi. "
+            "It is lumped into that bin, and so falls too soon. Leave out bins.phi to follow it.",
+            *(finer.mean(), finer.max(), last),
+        )
+    if coarser.max() > 1:
+        log.warning(
+            "On average %.1f%% of the mass, and up to %.1f%%, is coarser than the first bin, "
+            "%d phi, and is lumped into it.",
+            *(coarser.mean(), coarser.max(), first),
+        )
 
 
 def _rules(

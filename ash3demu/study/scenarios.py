@@ -28,7 +28,7 @@ from ash3demu.physics.scenario import (
 from ash3demu.study.config import Config
 from ash3demu.study.drawing import fixed_inputs
 from ash3demu.study.library import Library
-from ash3demu.study.rules import Problem, input_problem, warn_of_tails
+from ash3demu.study.rules import Problem, input_problem, report_lumping
 
 # Columns of our own output, which may come back in.
 OUTPUT_COLUMNS = (
@@ -155,9 +155,11 @@ def _problem(scenarios: Scenarios, config: Config, check: Check | None) -> Probl
         if name in scenarios and not problem:
             differs = ~np.isclose(volume_from(name, scenarios), volume, 1e-4, 0)
             problem = first(name, differs, "it contradicts the row's other amount. Give only one")
-    if not problem:
-        warn_of_tails(scenarios, config.bins.sizes)
-    return problem or (check(scenarios) if check else None)
+    if problem or not check:
+        return problem
+    if GRAIN_FILE in scenarios:  # it can be much wider than the bins without its user noticing
+        report_lumping(scenarios, config.bins)
+    return check(scenarios)
 
 
 def _check_other_columns(table: Table, config: Config) -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Phi = Annotated[int, Field(ge=-8, le=13)]  # 256 mm to 0.1 micron
+AUTOMATIC_PHI = (-6, 10)
 Km = Annotated[float, Field(ge=-20_000, le=20_000)]
 Word = Annotated[str, Field(pattern=r"^[\w.,:@+-]+$")]  # safe in a job script
 
@@ -114,17 +115,22 @@ def _require_order(ends: tuple[float, float], what: str) -> None:
 
 
 class Bins(Section):
-    phi: tuple[Phi, Phi] = (-6, 4)
+    phi: tuple[Phi, Phi] | None = None  # None: each scenario runs those that its map needs
     run: Annotated[Literal["separate", "together"], lower_case] = "separate"
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        _require_order(self.phi, "the phi range")
+        _require_order(self.span, "the phi range")
         return self
 
     @property
+    def span(self) -> tuple[int, int]:
+        """The coarsest and the finest bin."""
+        return self.phi or AUTOMATIC_PHI
+
+    @property
     def sizes(self) -> Ints:
-        return np.arange(self.phi[0], self.phi[1] + 1)
+        return np.arange(self.span[0], self.span[1] + 1)
 
 
 class GridSection(Section):
@@ -132,7 +138,7 @@ class GridSection(Section):
     layer_km: float = Field(default=1.0, ge=0.01, le=10)
     x_km: tuple[Km, Km] | None = None
     y_km: tuple[Km, Km] | None = None
-    max_step_h: float = Field(default=1.0, ge=0.001, le=1)
+    max_step_h: float | None = Field(default=None, ge=0.001, le=1)
 
     @model_validator(mode="after")
     def _on_cells(self) -> Self:

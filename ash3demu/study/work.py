@@ -10,8 +10,6 @@ from ash3demu.study.config import Config
 from ash3demu.study.store import Outcome, pack
 from ash3demu.version import __version__
 
-MAX_DOMAIN_CELLS = 100_000_000  # in all layers: Ash3d needs some 20 GB for these
-
 
 class Task(NamedTuple):
     unit: int
@@ -28,11 +26,6 @@ class Worker(NamedTuple):
         run, maps = task.run, self.config.map_grid
         deadline = Deadline.start(self.timeout_s, cancel)
         try:
-            if run.grid.cells * run.layers > MAX_DOMAIN_CELLS:
-                raise RunFailed(
-                    f"the domain is over the limit of {MAX_DOMAIN_CELLS:,} cells, so use larger "
-                    f"ones or state a smaller extent: {run.grid}, {run.layers} layers"
-                )
             deposit = self.simulator.simulate(run, deadline)
         except RunFailed as failure:
             seconds = monotonic() - deadline.started

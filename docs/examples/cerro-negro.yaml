@@ -14,7 +14,6 @@ inputs:
   duration_h: 6
   particle_density_kgm3: 1000
 source: suzuki
-bins: {phi: [-4, 2]}
 grid: {cell_km: 0.5, layer_km: 0.5, x_km: [-24, 10], y_km: [-18, 12]}
 sites:
   near: [-2, -1]

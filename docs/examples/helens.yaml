@@ -14,7 +14,6 @@ inputs:
   diffusivity_m2s: 3000
   particle_density_kgm3: 800
 source: suzuki
-bins: {phi: [-3, 3]}
 grid: {cell_km: 10, layer_km: 1.5}
 sites:
   Yakima: {lon: -120.51, lat: 46.60}

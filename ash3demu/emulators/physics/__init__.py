@@ -25,7 +25,6 @@ from ash3demu.gp.committee import MEMBERS, Committee, fit_committee
 from ash3demu.gp.gasp import Prediction
 from ash3demu.gp.sparse import SparseGP
 from ash3demu.parallel import in_parallel
-from ash3demu.physics.grains import size_fractions
 from ash3demu.physics.scenario import Scenarios, count, take
 from ash3demu.physics.unit import mm_per_cell
 from ash3demu.study.config import Config, Sites
@@ -183,7 +182,7 @@ class Physics:
         bins, (first, last) = self.config.bins.sizes, self.sizes
         if not (untrained := (bins < first) | (bins > last)).any():
             return {}
-        mass = size_fractions(scenarios, bins)[:, untrained].sum(axis=1)
+        mass = simulated_fractions(self.config, scenarios)[:, untrained].sum(axis=1)
         return {f"grain sizes ({first} to {last} phi)": mass > _UNTRAINED_MASS}
 
     def describe(self) -> list[str]:

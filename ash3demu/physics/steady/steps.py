@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, compiled
+from ash3demu.physics import timestep
 from ash3demu.physics.atmosphere import Air
 from ash3demu.physics.column import Source, layer_count, source_fractions
 from ash3demu.physics.grains import diameter_mm
 from ash3demu.physics.scenario import Scenarios, rise_km
 from ash3demu.physics.settling import fall_speed_ms
-from ash3demu.physics.unit import SHORTEST_STEP_H, time_step_h
+from ash3demu.physics.timestep import SHORTEST_STEP_H, time_step_h
 from ash3demu.physics.wind import weather
 
 _STILL = 1e-9  # cells per step
@@ -57,7 +58,7 @@ def unit_steps(
     source: Source,
     cell_km: float,
     layer_km: float,
-    max_step_h: float,
+    max_step_h: float | None,
 ) -> Steps:
     """For the size `phi[i]` in the scenario `run[i]`, at the time step that `pace_phi[i]` sets."""
     layers = layer_count(rise_km(scenarios), layer_km)
@@ -72,8 +73,8 @@ def unit_steps(
         pace = fall_speed_ms(diameter_mm(pace_phi)[:, None], density, shape, air)
     diffusivity = scenarios["diffusivity_m2s"][run]
     fastest = np.maximum(abs(u), abs(v)).max(axis=1)[run], (inside[run] * pace).max(axis=1)
-    step_h = time_step_h(*fastest, diffusivity, cell_km, layer_km, max_step_h)
-    step_h = np.maximum(step_h, SHORTEST_STEP_H)
+    rates = timestep.pace(*fastest, diffusivity, shares[run], cell_km, layer_km)
+    step_h = np.maximum(time_step_h(rates, max_step_h), SHORTEST_STEP_H)
     km_per_ms = 3.6 * step_h[:, None]
     east, north = (wind[run] * km_per_ms / cell_km for wind in (u, v))
     return Steps(

@@ -22,7 +22,7 @@ from ash3demu.simulators.base import (
     Identity,
     RunFailed,
     accept,
-    require_stable_step,
+    require_feasible,
 )
 
 LOG_FILE = "ash3d.log"
@@ -50,7 +50,7 @@ class Ash3d:
     def simulate(self, unit: UnitRun, deadline: Deadline) -> Deposit:
         files: dict[str, str] = {}
         try:
-            require_stable_step(unit)
+            require_feasible(unit)
             binary = self._binary_here()
             files = ash3d_inputs(unit, self.template, deadline)
             return accept(unit, self._run(binary, unit, files, deadline))

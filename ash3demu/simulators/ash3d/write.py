@@ -92,7 +92,7 @@ def control_variables(unit: UnitRun, simulated_h: float) -> dict[str, object]:
             {"phi": phi, "diameter_mm": float(diameter_mm(phi)), "fraction": fraction}
             for phi, fraction in unit.sizes.items()
         ],
-        "max_step_h": unit.max_step_h,
+        "max_step_h": unit.dt_max_h,
         "simulated_h": simulated_h,
         "airborne_thresh_kg": unit.cutoff * unit.inputs["magma_density_kgm3"] * 1e9,
         "wind_file": WIND_FILE,

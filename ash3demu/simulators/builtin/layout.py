@@ -6,8 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ash3demu.arrays import Floats, compiled
+from ash3demu.physics.grid import Grid
 from ash3demu.physics.unit import MAX_SIMULATED_H, UnitRun
-from ash3demu.simulators.builtin.sweeps import LINE, MASS, Scheme, whole_lines
+from ash3demu.simulators.builtin.lanes import WIDTH
+from ash3demu.simulators.builtin.region import MASS, Air, empty_ranges
+from ash3demu.simulators.builtin.sweeps import Scheme
 
 _STILL = 1e-8  # a smaller Courant number moves nothing in float32
 _TAIL_VARIANCE = 1e-4  # share of a step's spread that may come from cells beyond the stencil
@@ -17,28 +20,51 @@ _BOXED_STEPS = 30  # times K dt / (2 dx²): after that the cloud's box has outru
 class Layout:
     """With no wind across an axis, rows run along it, and only one half is kept if both match."""
 
-    def __init__(self, unit: UnitRun) -> None:
+    def __init__(self, unit: UnitRun, grid: Grid) -> None:
         self._unit = unit
-        grid = unit.grid
         per_ms = 3.6 * unit.step_h / grid.cell_km
         u, v = (np.where(abs(w) * per_ms > _STILL, w * per_ms, 0) for w in unit.wind_ms)
-        self._turned = bool(u.any() and not v.any())
+        self._turned = bool(v.any() and not u.any())
         x, y = (grid.west, grid.east), (grid.south, grid.north)
         self._courant, (x, y) = ((v, u), (y, x)) if self._turned else ((u, v), (x, y))
-        self._mirrored = not self._courant[0].any() and x[0] == -x[1]
+        self._mirrored = not self._courant[1].any() and y[0] == -y[1]
         self._x, self._y = x, y
-        self._columns = x[1] + 1 if self._mirrored else x[1] - x[0] + 1
-        self._rows = y[1] - y[0] + 1
-        # Two empty cells between rows stop the wind from carrying ash round the edge.
-        row = self._columns + (2 if self._courant[0].any() else 0)
-        self._row = whole_lines(row) if whole_lines(row) <= 1.2 * row else row
-        self._vent = -y[0] * self._row + (0 if self._mirrored else -x[0])
-        self.cells = self._rows * self._row
-        self._layer = whole_lines(self.cells) + whole_lines(self._row)
+        self._first_y = 0 if self._mirrored else y[0]
+        self._rows, columns = y[1] - self._first_y + 1, x[1] - x[0] + 1
+        # Spare columns go where they put the vent mid-strip, so that coarse ash needs only one.
+        spare = min(
+            -columns % WIDTH if columns <= 4 * WIDTH else WIDTH, (WIDTH // 2 + x[0]) % WIDTH
+        )
+        self._edges = spare, spare + columns - 1
+        self._strips = self._edges[1] // WIDTH + 1
+        # An odd number of cache lines in a row and in a layer spreads them over the cache.
+        self._row = WIDTH * ((self._strips + 1) | 1)
+        self._layer = self._row * ((self._rows + 1) | 1)
 
-    def empty_air(self) -> Floats:
-        """Every layer, with an empty one below and above."""
-        return _zeros((self._unit.layers + 2) * self._layer)
+    def empty_air(self, trace: float) -> Air:
+        layers, strips = self._unit.layers, self._strips
+        return Air(
+            mass=_zeros((layers + 2) * self._layer),
+            work=_zeros((layers + 2) * self._layer),
+            trace=trace * MASS,
+            rows=self._rows,
+            row=self._row,
+            layer=self._layer,
+            ranges=empty_ranges(layers, strips),
+            pieces=np.zeros((layers * strips, 4), int),
+            in_use=np.zeros(1, int),
+            scratch=empty_ranges(2, layers, strips),
+        )
+
+    def empty_ground(self) -> Floats:
+        return np.zeros(self._rows * self._row)
+
+    def to_map(self, ground: Floats) -> Floats:
+        """A flat layer as a (y, x) map of the whole grid."""
+        field = ground.reshape(self._rows, self._row)[:, self._edges[0] : self._edges[1] + 1]
+        if self._mirrored:
+            field = np.vstack([field[:0:-1], field])
+        return field.T if self._turned else field
 
     def stages(self, phi: int) -> Iterator[tuple[Scheme, int]]:
         """Each scheme to use in turn, with the step at which it ends.
@@ -50,7 +76,7 @@ class Layout:
         unit = self._unit
         widest = max(*map(abs, self._x + self._y), unit.layers)
         scheme = self._scheme(phi, widest)
-        r = self._diffusion(min(unit.grid.cell_km, unit.layer_km))
+        r = max(scheme.diffusion_x, scheme.diffusion_z)
         source_top = int(np.flatnonzero(unit.source_fractions)[-1]) + 1
         for step in range(1, min(round(_BOXED_STEPS * r), widest // 2) + 1):
             x, y = self._mixing(2 * step)
@@ -61,44 +87,27 @@ class Layout:
     def _scheme(self, phi: int, reach: int) -> Scheme:
         unit = self._unit
         eruption_steps = unit.inputs["duration_h"] / unit.step_h
-        copies = np.ones((self._rows, self._row), np.float32)
+        copies, on_grid = np.ones(self._rows, np.float32), _zeros(self._strips * WIDTH)
         if self._mirrored:
-            copies[:, 1:] = 2
-        r = self._diffusion(unit.layer_km)
+            copies[1:] = 2
+        on_grid[self._edges[0] : self._edges[1] + 1] = 1
         mixing_x, mixing_y = self._mixing(reach)
         return Scheme(
-            row=self._row,
-            columns=self._columns,
-            cells=self.cells,
-            layer=self._layer,
-            first=self._layer,
-            vent=self._vent,
-            span=np.array([0, LINE]) + self._vent // LINE * LINE,
-            copies=copies.ravel(),
+            vent=(-self._first_y, self._edges[0] - self._x[0]),
+            edges=self._edges,
+            on_grid=on_grid,
+            copies=copies,
             source=MASS * unit.sizes[phi] * unit.source_fractions / eruption_steps,
             eruption_steps=eruption_steps,
             courant_x=self._courant[0].astype(np.float32),
             courant_y=self._courant[1].astype(np.float32),
             courant_z=(unit.face_fall_ms(phi) * 3.6 * unit.step_h / unit.layer_km).astype("f4"),
+            diffusion_x=self._diffusion(unit.grid.cell_km),
+            diffusion_z=self._diffusion(unit.layer_km),
             mixing_x=mixing_x,
             mixing_y=mixing_y,
-            diffusion_z=r,
-            pivots_z=_inverse_pivots(unit.layers, r),
-            work=self.empty_air(),
-            flux=_zeros(3 * self._layer),
-            plane=_zeros(self.cells),
+            pivots_z=_inverse_pivots(unit.layers, self._diffusion(unit.layer_km)),
         )
-
-    def to_map(self, layer: Floats) -> Floats:
-        """A flat layer as a (y, x) map of the whole grid."""
-        field = layer.reshape(self._rows, self._row)[:, : self._columns]
-        if self._mirrored:
-            field = np.hstack([field[:, :0:-1], field])
-        return field.T if self._turned else field
-
-    def mass_in(self, air: Floats) -> float:
-        in_columns = air.reshape(-1, self._layer).sum(axis=0, dtype=float)[: self.cells]
-        return float(self.to_map(in_columns).sum())
 
     def _diffusion(self, spacing_km: float) -> float:
         diffusivity: float = self._unit.inputs["diffusivity_m2s"]
@@ -111,20 +120,19 @@ class Layout:
             (max(low, -reach - (high == 0)), min(high, reach + (low == 0)))
             for low, high in (self._x, self._y)
         )
-        first = 0 if self._mirrored else self._x[0]
-        along = _exchanges(weights, first, self._row, west, east, self._mirrored)
-        across = _exchanges(weights, self._y[0], self._rows, south, north, False)
-        x, y = (_zeros(len(w), 2, whole_lines(self.cells)) for w in (along, across))
-        x[..., : self.cells] = np.tile(along, self._rows)
-        y[..., : self.cells] = np.repeat(across, self._row, axis=2)
-        return x, y
+        first_x, columns = self._x[0] - self._edges[0], self._strips * WIDTH
+        along = _exchanges(weights, first_x, columns, west, east, False)
+        across = _exchanges(weights, self._first_y, self._rows, south, north, self._mirrored)
+        by_strip = _zeros(self._strips, along.shape[1], 2, WIDTH)
+        by_strip[:] = along.reshape(self._strips, WIDTH, -1, 2).transpose(0, 2, 3, 1)
+        return by_strip, across
 
 
 def _zeros(*shape: int) -> Floats:
     """Starting on a cache line. Vector loads that straddle two lines are twice as slow."""
     size = math.prod(shape)
-    spare = np.zeros(size + LINE, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % LINE
+    spare = np.zeros(size + WIDTH, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % WIDTH
     return spare[start : start + size].reshape(shape)
 
 
@@ -146,17 +154,17 @@ def _spread(r: float) -> Floats:
 def _exchanges(weights: Floats, first: int, n: int, low: int, high: int, mirrored: bool) -> Floats:
     """The weights reflected in walls outside cells `low` and `high`, for `n` cells from `first`.
 
-    The result is shaped (distance, side, cell).
+    The result is shaped (cell, distance, side).
     """
     start, width = max(low, first), high - low + 1
-    out = np.zeros((max(min(len(weights), high - start), 1), 2, n), np.float32)
+    out = np.zeros((n, max(min(len(weights), high - start), 1), 2), np.float32)
     for cell in range(start, high + 1):
         for shift in range(-len(weights), len(weights) + 1):
             folded = (cell + shift - low) % (2 * width)
             other = low + min(folded, 2 * width - 1 - folded)
             apart = (abs(other) if mirrored else other) - cell
             if apart != 0:
-                out[abs(apart) - 1, int(apart > 0), cell - first] += weights[abs(shift) - 1]
+                out[cell - first, abs(apart) - 1, int(apart > 0)] += weights[abs(shift) - 1]
     return out
 
 
