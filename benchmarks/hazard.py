@@ -11,8 +11,8 @@ from common import ROOT, built_in_study, cli, run_chosen
 from make_winds import invent
 
 import ash3demu
-from ash3demu.formats.winds import read_profiles, write_winds
 from ash3demu.study.harvest import run_maps
+from ash3demu.weather.providers import read_profiles, write_winds
 
 KEPT = ROOT / "build" / "bench"
 FIELD = ROOT.parent / "shared" / "field"

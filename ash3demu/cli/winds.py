@@ -31,10 +31,10 @@ def winds(
     from ash3demu.formats.files import together
     from ash3demu.formats.guard import Output, beside, guard
     from ash3demu.formats.kinds import Kind
-    from ash3demu.formats.winds import write_winds
     from ash3demu.report.page import write_png
     from ash3demu.report.winds import wind_roses
     from ash3demu.study.library import read_winds
+    from ash3demu.weather.providers import write_winds
 
     if at and len(at) != 2:
         raise InputError("--at takes a longitude and a latitude, such as -122.18,46.2.")

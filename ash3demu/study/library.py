@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.grains import read_grains
-from ash3demu.formats.winds import read_profiles
 from ash3demu.physics.column import spans
 from ash3demu.physics.grains import GrainTable
 from ash3demu.physics.scenario import GRAIN_FILE, WIND_FILE, Scenarios, distinct
 from ash3demu.physics.wind import Profile
 from ash3demu.study.config import Config
 from ash3demu.study.sections import Winds
+from ash3demu.weather.providers import read_profiles
 
 Record = Profile | GrainTable
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.table import write_table
-from ash3demu.formats.winds import ash3d, era5, tables, wyoming
-from ash3demu.formats.winds.checks import COLUMNS, NoProfile, Request, first_lines
 from ash3demu.physics.wind import Profile
+from ash3demu.weather import ash3d, era5, tables, wyoming
+from ash3demu.weather.checks import COLUMNS, NoProfile, Request, first_lines
 
 MAX_PROFILES = 500_000
 READERS: dict[str, Callable[[Request], list[Profile]]] = {

@@ -10,9 +10,9 @@ from netCDF4 import Dataset, num2date
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.netcdf import open_dataset
-from ash3demu.formats.winds.checks import NoProfile, Request, checked
 from ash3demu.physics.atmosphere import standard_height_km
 from ash3demu.physics.wind import Profile
+from ash3demu.weather.checks import NoProfile, Request, checked
 
 _GRAVITY = 9.80665
 _AXES = (

@@ -6,9 +6,9 @@ import numpy as np
 
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
-from ash3demu.formats.winds.checks import Request, check_polar, checked
 from ash3demu.physics.atmosphere import standard_air, standard_height_km
 from ash3demu.physics.wind import Profile, components
+from ash3demu.weather.checks import Request, check_polar, checked
 
 _MAX_BYTES = 1_000_000
 _PRESSURE, _HEIGHT, _U, _V, _TEMPERATURE, _SPEED, _DIRECTION = 0, 1, 2, 3, 5, 6, 7

@@ -9,8 +9,8 @@ import pandas as pd
 from ash3demu.errors import InputError
 from ash3demu.formats.header import column_key
 from ash3demu.formats.table import read_table
-from ash3demu.formats.winds.checks import COLUMNS, Request, check_polar, checked
 from ash3demu.physics.wind import Profile, components
+from ash3demu.weather.checks import COLUMNS, Request, check_polar, checked
 
 _TEPHRA2 = (
     ("height", "height_m", "altitude", "altitude_m", "elevation"),

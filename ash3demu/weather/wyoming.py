@@ -9,8 +9,8 @@ import numpy as np
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
-from ash3demu.formats.winds.checks import NoProfile, Request, check_polar, checked
 from ash3demu.physics.wind import Profile, components
+from ash3demu.weather.checks import NoProfile, Request, check_polar, checked
 
 _MAX_BYTES = 200_000_000
 _HEADER = re.compile(r"^ *PRES +HGHT .*DRCT.*$", re.MULTILINE)

@@ -1,0 +1,1 @@
+"""Wind files from any provider, read as checked profiles."""
