@@ -26,6 +26,7 @@ from ash3demu.study.plan import simulated_fractions, transports, unit_on
 
 _FIRST_ZONE_CELLS = 40  # on each side of the vent
 _QUICK_CELL_STEPS = 1e8  # about a twentieth of a second
+_NARROW_CELLS, _FOR_NARROW = 40, 4
 _TRACE = 1e-3  # of the least thickness of interest: a cell of air with less is not followed
 _ROUGH_TRACE = 3e-2
 _MOST_TRACE = 1e-6  # of a unit run
@@ -166,13 +167,17 @@ def _is_quick(unit: UnitRun, window: Grid) -> bool:
     """Whether a run over this window takes few cell updates, by the size of the slowest cloud."""
     top = int(np.flatnonzero(unit.source_fractions)[-1]) + 1
     seconds = 1000 * unit.layer_km / unit.fall_ms(max(unit.sizes))[:top]
-    drift = float(np.hypot(*unit.wind_ms)[:top] @ seconds) / 1000 / window.cell_km
-    radius = max(-window.west, window.east, -window.south, window.north)
-    on_window = min(1.0, radius / (drift + 1e-9))
-    length, time_s = drift * on_window, float(seconds.sum()) * on_window
-    width = 12 * np.sqrt(2 * unit.inputs["diffusivity_m2s"] * time_s) / 1000 / window.cell_km
-    cells = min((length + width) * (0.3 * length + width), window.cells) * unit.layers
-    return bool(cells * len(unit.sizes) * 2 * time_s / 3600 < _QUICK_CELL_STEPS * unit.step_h)
+    east, north = (wind[:top] * seconds / 1000 / window.cell_km for wind in unit.wind_ms)
+    drift = float(np.hypot(east, north).sum()) + 1e-9
+    veer = float(abs(east * north.sum() - north * east.sum()).sum()) / drift
+    on_window = min(1.0, max(-window.west, window.east, -window.south, window.north) / drift)
+    time_s = float(seconds.sum()) * on_window
+    spread = np.sqrt(2 * unit.inputs["diffusivity_m2s"] * time_s) / 1000 / window.cell_km
+    width = veer * on_window + 10 * spread
+    cells = min((drift * on_window + width) * (width + 4), window.cells) * unit.layers
+    cell_steps = cells * len(unit.sizes) * 2 * time_s / 3600 / unit.step_h
+    # Larger cells would widen a narrow plume, so it is worth more time.
+    return bool(cell_steps < _QUICK_CELL_STEPS * (_FOR_NARROW if width < _NARROW_CELLS else 1))
 
 
 def _add(out: Floats, cells: Grid, patch: _Patch, weight: float) -> None:

@@ -52,7 +52,7 @@ def show(now: "Status") -> None:
     if now.ringing:
         click.echo(
             f"Warning: in {now.ringing:,} of the runs, fine ash in calm air takes time steps so "
-            "long that Ash3d's scheme leaves ripples in its deposit. If such runs matter, set "
-            "grid.max_step_h in a new study.",
+            "long that Ash3d's scheme leaves ripples in its deposit. Leave grid.max_step_h out of a "
+            "new study to prevent that.",
             err=True,
         )

@@ -20,6 +20,7 @@ _LOG_EMPTY = 25.0  # a window that gets under exp(-this) of the ash counts as em
 _STENCIL_CELLS = 2.5  # the scheme carries a wall's effect this much further; more up a front
 _RATES = np.r_[1e-12, np.geomspace(1e-4, 5.0, 40)]  # per cell; the first never diverges
 _REACH_CELLS = 6  # the scheme's own tails go this much further than the ash would
+_MOST_MARGIN = 400  # cells; ash that a wind brings back from further away is given up
 _LEAST_ACROSS = 30  # cells; a window may be as thin as one line
 
 
@@ -86,7 +87,7 @@ def _margin(out: _Bounds, back: _Bounds, edge: int) -> int:
     inside = min(max((back.landing + k * edge).min(), -_LOG_EMPTY), 0.0)
     excess = _LOG_SHARE - inside + (out.farthest - k * edge)[:, None] + back.from_aloft
     stencil = _STENCIL_CELLS - 0.7 * inside
-    return max(0, int(np.ceil((excess / (k[:, None] + k)).min() + stencil)))
+    return int(np.clip(np.ceil((excess / (k[:, None] + k)).min() + stencil), 0, _MOST_MARGIN))
 
 
 @compiled

@@ -18,6 +18,7 @@ from ash3demu.report.figures import POINT, panel_grid
 from ash3demu.study.config import Sites
 
 _NAMED_SITES = 12
+_LABEL_SIZE = (0.15, 0.04)  # wide and high, as shares of the map's width
 
 
 def round_levels(values: Floats, most: int = 10) -> list[float]:
@@ -96,7 +97,12 @@ def _landmarks(ax: Axes, sites: Sites) -> None:
     ax.spines[:].set_visible(True)
     x, y = np.reshape(list(sites.values()), (-1, 2)).T
     ax.plot(x, y, "o", color=POINT, markeredgecolor="white", markersize=5)
+    named: list[tuple[float, float]] = []
     for name, (x, y) in sites.items() if len(sites) <= _NAMED_SITES else ():
+        gaps = abs(np.reshape(named, (-1, 2)) - (x, y)) / (east - west)
+        if (gaps < _LABEL_SIZE).all(axis=1).any():  # its label would cover another
+            continue
+        named.append((x, y))
         left = x > 0.25 * west + 0.75 * east
         style = {
             "fontsize": 7,
