@@ -10,6 +10,7 @@ import pandas as pd
 from ash3demu.arrays import Bools, Ints
 from ash3demu.emulators.scores import score
 from ash3demu.errors import InputError
+from ash3demu.gp.copies import firsts
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _MOST_FOLDS = 5
@@ -17,11 +18,15 @@ _WORTHWHILE = 0.1
 
 
 def learning_curve(
-    held_out: Callable[[Ints, Bools], pd.DataFrame], fold: Ints, seed: int
+    held_out: Callable[[Ints, Bools], pd.DataFrame], fold: Ints, copies: Ints, seed: int
 ) -> list[dict[str, Any]]:
-    """Every run is scored at each size. `held_out` takes the folds and the runs to fit to."""
+    """Every run is scored at each size. `held_out` takes the folds and the runs to fit to.
+
+    Runs with one number in `copies` are taken together. Otherwise the later sizes would only add
+    copies of runs that were already there, and the curve would flatten.
+    """
     fold, rows = fold % _MOST_FOLDS, []
-    rank = np.random.default_rng(seed).permutation(len(fold))
+    rank = np.random.default_rng(seed).permutation(len(fold))[firsts(copies)][copies]
     for share in _SHARES:
         used = rank < share * len(fold)
         with suppress(InputError):  # too few runs for the method: its curve starts later

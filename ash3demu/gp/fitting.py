@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.gp.copies import copies, firsts, held_out_parts, near_copies
 from ash3demu.gp.gasp import GaSP, Trend, in_half_widths
 from ash3demu.gp.kernels import Family, Kernel
 from ash3demu.gp.posterior import Posterior, unpack
@@ -41,7 +42,7 @@ class Settings:
 def fit_gasp(
     x: Floats, y: Floats, settings: Settings | None = None, *, calibrate: bool = True
 ) -> GaSP:
-    """Constant inputs are ignored, and exact repeats count once."""
+    """Constant inputs are ignored, and repeats count once."""
     settings = settings or Settings()
     if not settings.least_runs(x.shape[1]) <= len(x) <= MAX_RUNS:
         raise ValueError(f"needs {settings.least_runs(x.shape[1])} to {MAX_RUNS} runs: {len(x)}")
@@ -69,8 +70,27 @@ def fit_gasp(
     gasp = search.gasp(np.arange(len(x)), best)
     if not calibrate:
         return gasp
-    misses = search.refitted_misses(order, best, bounds) if len(x) <= REFIT_RUNS else gasp.misses()
-    return replace(gasp, widening=needed_widening(misses))
+    return calibrated(
+        gasp, lambda rows: search.gasp(rows, search.mode(rows, [best], bounds)), _FOLDS
+    )
+
+
+def calibrated(gasp: GaSP, refit: Callable[[Ints], GaSP], folds: int) -> GaSP:
+    """The same, widened by its errors on runs that are held out with their near-copies.
+
+    With few runs, leave-one-out errors flatter parameters that were tuned on those runs, so `refit`
+    estimates them again from the rows that it is given.
+    """
+    x, y = gasp.x, gasp.y
+    apart = firsts(near_copies(x))
+    if len(apart) > REFIT_RUNS:
+        thinned = gasp if len(apart) == len(x) else replace(gasp, x=x[apart], y=y[apart])
+        return replace(gasp, widening=needed_widening(thinned.misses()))
+    order, misses = np.random.default_rng(0).permutation(len(x)), []
+    for held in held_out_parts(x, order[:SEARCH_RUNS], folds):
+        found = refit(np.setdiff1d(order[:SEARCH_RUNS], held)).predict(x[held])
+        misses.append(in_half_widths(found.mean - y[held], found.upper - found.mean))
+    return replace(gasp, widening=needed_widening(np.concatenate(misses)))
 
 
 def needed_widening(misses: Floats) -> float:
@@ -81,9 +101,7 @@ def needed_widening(misses: Floats) -> float:
 
 def distinct_rows(x: Floats, y: Floats) -> Ints:
     """A repeated run adds nothing, yet would pass for proof that the function is easy."""
-    order = np.lexsort([y, *x.T])
-    same = (np.diff(x[order], axis=0) == 0).all(axis=1) & (np.diff(y[order]) <= 1e-6 * np.ptp(y))
-    return np.sort(order[np.r_[True, ~same]])
+    return firsts(copies(np.column_stack([x, y])))
 
 
 class _Search:
@@ -122,16 +140,6 @@ class _Search:
         beta[self.varies], alpha[self.varies] = kernel.beta / self._span[self.varies], kernel.alpha
         kernel = Kernel(kernel.family, beta, alpha)
         return GaSP(self._x[rows], self._y[rows], kernel, nugget, self._settings.trend)
-
-    def refitted_misses(self, order: Ints, point: Floats, bounds: Floats) -> Floats:
-        """With few runs, leave-one-out errors flatter parameters that were tuned on those runs."""
-        misses = []
-        for held in np.array_split(order, _FOLDS):
-            rest = np.setdiff1d(order, held)
-            gasp = self.gasp(rest, self.mode(rest, [point], bounds))
-            found = gasp.predict(self._x[held])
-            misses.append(in_half_widths(found.mean - self._y[held], found.upper - found.mean))
-        return np.concatenate(misses)
 
 
 def descend(

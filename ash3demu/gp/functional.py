@@ -4,15 +4,14 @@ R = exp(-½ Σ ω (x - x')² - ½ Σ ∫ w(t) (X(t) - X'(t))² dt). By the trape
 Gaussian kernel over the functions' values, whose weights are tied together by a family.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ash3demu.arrays import Floats, Ints
-from ash3demu.gp.fitting import REFIT_RUNS, SEARCH_RUNS, descend, distinct_rows, needed_widening
-from ash3demu.gp.gasp import GaSP, in_half_widths
+from ash3demu.gp.fitting import SEARCH_RUNS, calibrated, descend, distinct_rows
+from ash3demu.gp.gasp import GaSP
 from ash3demu.gp.kernels import Kernel, from_exponent
 from ash3demu.gp.posterior import marginal
 from ash3demu.gp.weights import LogLinear, Weights, family
@@ -118,11 +117,4 @@ def fit_functional(
     best = search.mode(order[:_SCOUT_RUNS], search.starts())
     best = search.mode(order[:SEARCH_RUNS], [best])
     gasp = search.gasp(np.arange(len(x)), best)
-    if len(x) > REFIT_RUNS:
-        return replace(gasp, widening=needed_widening(gasp.misses()))
-    misses = []
-    for held in np.array_split(order, _FOLDS):
-        rest = np.setdiff1d(order, held)
-        found = search.gasp(rest, search.mode(rest, [best])).predict(x[held])
-        misses.append(in_half_widths(found.mean - y[held], found.upper - found.mean))
-    return replace(gasp, widening=needed_widening(np.concatenate(misses)))
+    return calibrated(gasp, lambda rows: search.gasp(rows, search.mode(rows, [best])), _FOLDS)

@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
 from ash3demu.arrays import Floats
-from ash3demu.gp.fitting import Settings, distinct_rows, fit_gasp, needed_widening
+from ash3demu.gp.copies import firsts, near_copies
+from ash3demu.gp.fitting import Settings, fit_gasp, needed_widening
 from ash3demu.gp.gasp import Prediction, in_half_widths
 from ash3demu.gp.neighbourhood import Recipe, predict_locally
 from ash3demu.parallel import in_parallel
@@ -71,8 +72,9 @@ def fit_local(
     scales: Floats | None = None,
 ) -> LocalGP:
     """A global GP on a sample scales the inputs. Left-out runs choose the nugget and widening."""
-    if len(distinct := distinct_rows(x, y)) >= Settings().least_runs(0):
-        x, y = x[distinct], y[distinct]
+    # Near-copies would fill a neighbourhood, and give a left-out run away.
+    if len(apart := firsts(near_copies(x))) >= Settings().least_runs(0):
+        x, y = x[apart], y[apart]
     order = np.random.default_rng(0).permutation(len(x))
     if scales is None:
         sample = order[:_SCALING_RUNS]
