@@ -52,7 +52,7 @@ def test_any_distribution_is_a_sum_of_single_sizes(fitted):
     Path("in/b.csv").write_text("Diameter (mm);Fraction\n2;0,25\n1;0,75\n")
     rows = "".join(f"0.5,8.2,9,{name}\n" for name in ("a.txt", "b.csv", "a.txt"))
     Path("in/new.csv").write_text(f"{','.join(ERUPTION)},grain_file\n{rows}")
-    assert "30.0% of the mass" in cli("predict", fitted, "in/new.csv", "-o", "out.csv").stderr
+    assert "up to 30.0%" in cli("predict", fitted, "in/new.csv", "-o", "out.csv").stderr
     found, a, b = pd.read_csv("out.csv"), single @ [0.2, 0.25, 0.55], single @ [0.25, 0.75, 0]
     assert found["thickness_mm"].tolist() == pytest.approx([a, b, a])
     assert found["grain_file"][1] == "b.csv"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ash3demu.arrays import Floats, Ints
+from ash3demu.arrays import Floats, Ints, compiled
 from ash3demu.gp.sparse import Effort, SparseGP, Sums, condition, first_projection, search
 from ash3demu.parallel import in_parallel
 
@@ -34,14 +34,28 @@ class Committee:
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean, and a typical error. Outside the inputs' span they fade to 0 and `signal`."""
-        inside = np.clip(x, self.lowest, self.highest)
-        excess = (x - inside) / (0.25 * (self.highest - self.lowest) + 0.1)
-        trust = 1 / (1 + np.einsum("ij,ij->i", excess, excess))
-        z = (inside - self.centre) / self.scale
+        z, trust = _standardised(x, self.lowest, self.highest, self.centre, self.scale)
         votes = np.array([member(z) for member in self.members] or [np.zeros(len(x))])
         learned = np.clip(self.typical_error * np.exp(self.log_error(z)), *_ERROR_WITHIN)
         error = np.maximum(learned, votes.std(axis=0) / 2)
         return trust * votes.mean(axis=0), np.hypot(error, (1 - trust) * self.signal)
+
+
+@compiled
+def _standardised(
+    x: Floats, lowest: Floats, highest: Floats, centre: Floats, scale: Floats
+) -> tuple[Floats, Floats]:
+    """Inputs held within their span and scaled, and a trust that falls from 1 as they leave it."""
+    z, trust = np.empty(x.shape), np.empty(len(x))
+    per_scale, per_margin = 1 / scale, 1 / (0.25 * (highest - lowest) + 0.1)
+    for row in range(len(x)):
+        excess = 0.0
+        for i in range(x.shape[1]):
+            inside = min(max(x[row, i], lowest[i]), highest[i])
+            z[row, i] = (inside - centre[i]) * per_scale[i]
+            excess += ((x[row, i] - inside) * per_margin[i]) ** 2
+        trust[row] = 1 / (1 + excess)
+    return z, trust
 
 
 def _robust(data: Sums, rough: SparseGP) -> Sums:

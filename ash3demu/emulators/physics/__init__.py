@@ -1,24 +1,29 @@
 """The `physics` emulator: each size's steady solution, corrected by GPs. See docs/physics.md."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.emulators import base
+from ash3demu.emulators.folds import dealt, held_out_groups
 from ash3demu.emulators.options import Options
 from ash3demu.emulators.physics.errors import (
     NO_WIDENING,
     Z95,
+    Checked,
+    Estimate,
     Widening,
     fit_widening,
     pooled,
     size_correlation,
 )
 from ash3demu.emulators.physics.evidence import Evidence, gather
-from ash3demu.emulators.physics.prior import LIVE, Probes, Survey
+from ash3demu.emulators.physics.prior import Probes, Survey
+from ash3demu.emulators.physics.tails import size_shares
 from ash3demu.errors import InputError
 from ash3demu.formats.tree import Tree
 from ash3demu.gp.committee import MEMBERS, Committee, fit_committee
@@ -38,6 +43,10 @@ _UNTRAINED_MASS = 0.01
 _SPARE = -1  # the fold of a few scenarios that no member sees
 _MOST_SPARE = 40
 _SPARE_FROM = 2000  # observations
+_SPARE_FROM_GROUPS = 24
+_VENT_CELLS = 1.0  # how far the vent's own widening reaches
+
+_Piece = TypeVar("_Piece")
 
 
 class Field(NamedTuple):
@@ -110,73 +119,118 @@ class Physics:
             sizes=(int(run[0]), int(run[-1])),
             mapped=not training.study.imported,
         )
-        alone = [replace(model, committee=member) for member in without]
+        return model._calibrated(training, fold, without)
+
+    def _calibrated(self, training: base.Training, fold: Ints, without: list[Committee]) -> Self:
+        """By each member's errors on the fold that it left out."""
+        alone = [replace(self, committee=member) for member in without]
         held = [(one, training.subset(fold == k)) for k, one in enumerate(alone)]
-        widening = fit_widening(np.hstack([one._checked(some) for one, some in held]), len(fold))
-        if model.mapped:
-            at_sites = np.hstack([one._checked(some, on_maps=False) for one, some in held])
-            widening = widening.matched_at_sites(at_sites)
+        checked = Checked.joined(one._checked(some) for one, some in held)
+        widening = fit_widening(checked, len(fold))
+        if self.mapped:
+            at_sites = Checked.joined(one._checked(some, on_maps=False) for one, some in held)
+            widening = widening.matched_at_sites(at_sites).matched_at_vent(checked)
         if (fold == _SPARE).any():
             spare = training.subset(fold == _SPARE)
-            widening = widening.for_mean(model._checked(spare), [m._checked(spare) for m in alone])
-        return replace(model, widening=widening)
+            widening = widening.for_mean(self._checked(spare), [m._checked(spare) for m in alone])
+        return replace(self, widening=widening)
 
-    def _checked(self, training: base.Training, on_maps: bool = True) -> Floats:
-        """Rows of the mean, sd and truth, as shares of the ash, at cells or else at the sites."""
+    def _checked(self, training: base.Training, on_maps: bool = True) -> Checked:
+        """At the map's cells, or else at the sites."""
         if on_maps and self.mapped:
             training = training.first(1 + _CALIBRATION_CELLS // self.config.map_grid.cells)
-            found, truth = _joined(self.maps(training.scenarios)), training.maps()
+            probes, truth = self._cells, training.maps()
         else:
             training = training.first(1 + _CALIBRATION_SITES // len(self.sites))
-            found, truth = self.at(training.scenarios, self.sites), training.per_km3
-        unit = mm_per_cell(training.scenarios, self.config.grid.cell_km)[:, None]
-        return np.array([(values / unit).ravel() for values in (found.mean, found.sd, truth)])
+            probes, truth = self._points(self.sites), training.per_km3
+        pieces = self._in_pieces(
+            lambda some: self._estimate(self._survey(some, probes), probes)[0],
+            training.scenarios,
+            probes,
+        )
+        found = Estimate(*map(np.concatenate, zip(*pieces, strict=True)))
+        unit_mm = mm_per_cell(training.scenarios, self.config.grid.cell_km)[:, None]
+        return Checked.of(found, truth / unit_mm)
 
     def predict(self, scenarios: Scenarios) -> Prediction:
         return self.at(scenarios, self.sites).prediction
 
     def at(self, scenarios: Scenarios, sites: Sites) -> Field:
-        probes = Probes.of_points(self.config.map_grid, np.array(list(sites.values())))
-        return _joined(self._pieces(scenarios, probes))
+        return _joined(self._fields(scenarios, self._points(sites)))
 
     def maps(self, scenarios: Scenarios) -> Iterator[Field]:
         """A few scenarios at a time, with a place for each cell of the map."""
-        return self._pieces(scenarios, Probes.of_cells(self.config.map_grid))
+        return self._fields(scenarios, self._cells)
 
-    def _pieces(self, scenarios: Scenarios, probes: Probes) -> Iterator[Field]:
+    @cached_property
+    def _cells(self) -> Probes:
+        return Probes.of_cells(self.config.map_grid)
+
+    def _points(self, sites: Sites) -> Probes:
+        return Probes.of_points(self.config.map_grid, np.array(list(sites.values())))
+
+    def _in_pieces(
+        self, work: Callable[[Scenarios], _Piece], scenarios: Scenarios, probes: Probes
+    ) -> Iterator[_Piece]:
         step = probes.scenarios_at_once(len(self.config.bins.sizes))
         step = min(step, max(count(scenarios) // _PIECES_AT_ONCE, _LEAST_PIECE))
-        near = probes.nearness(np.array(list(self.sites.values())))
         starts = range(0, count(scenarios), step)
         for first in range(0, len(starts), _PIECES_AT_ONCE):
             yield from in_parallel(
-                lambda start: self._field(
-                    take(scenarios, slice(start, start + step)), probes, near
-                ),
+                lambda start: work(take(scenarios, slice(start, start + step))),
                 starts[first : first + _PIECES_AT_ONCE],
             )
 
-    def _field(self, scenarios: Scenarios, probes: Probes, nearness: Floats) -> Field:
-        config, sizes = self.config, self.config.bins.sizes
-        survey = Survey(config, scenarios, simulated_fractions(config, scenarios), probes.window)
+    def _fields(self, scenarios: Scenarios, probes: Probes) -> Iterator[Field]:
+        return self._in_pieces(lambda some: self._field(some, probes), scenarios, probes)
+
+    def _field(self, scenarios: Scenarios, probes: Probes) -> Field:
+        """A map that would hold more than was erupted is scaled down, and its sites with it."""
+        survey = self._survey(scenarios, probes)
+        found, dominant_phi = self._estimate(survey, probes)
+        landed = np.ones(count(scenarios))
+        if probes is self._cells:
+            landed = found.share.sum(axis=1)
+        elif self.mapped:
+            # A site needs its whole map for this, so it is only done where the surplus can matter.
+            for row in np.flatnonzero(survey.narrow_and_on_map()):
+                whole = self._survey(take(scenarios, slice(row, row + 1)), self._cells)
+                landed[row] = self._estimate(whole, self._cells)[0].share.sum()
+        share = found.share / np.maximum(landed, 1)[:, None]
+        unit_mm = mm_per_cell(scenarios, self.config.grid.cell_km)[:, None]
+        return Field(share * unit_mm, self.widening.sd(found) * unit_mm, dominant_phi)
+
+    def _survey(self, scenarios: Scenarios, probes: Probes) -> Survey:
+        fractions = simulated_fractions(self.config, scenarios)
+        return Survey(self.config, scenarios, fractions, probes.window)
+
+    def _estimate(self, survey: Survey, probes: Probes) -> tuple[Estimate, Ints]:
+        """Also the size that leaves most at each place."""
+        sizes, scenarios = self.config.bins.sizes, survey.scenario[-1] + 1
         cells, where = np.unique(probes.cells, return_inverse=True)
-        mean, sd = survey.prior[:, cells], survey.envelope[:, cells]
-        least = self.minor * survey.summed(sd)[survey.scenario] / survey.fraction[:, None]
-        minor = (sd > LIVE) & (sd <= least)
-        unit, column = live = np.nonzero((sd > LIVE) & ~minor)
-        sd[minor] *= self.committee.signal
-        correction, error = self.committee.predict(survey.describe(unit, cells[column]))
-        mean[live] = np.maximum(mean[live] + sd[live] * correction, 0)
-        sd[live] *= error
-        by_size = np.zeros((2, count(scenarios), len(sizes), len(probes.cells)))
-        for out, values in zip(by_size, (mean, sd), strict=True):
+
+        def by_size(values: Floats) -> Floats:
+            """From (unit run, cell) to (scenario, size, place), weighted by each size's mass."""
             at_places = (values[:, where.reshape(probes.cells.shape)] * probes.mix).sum(axis=2)
+            out = np.zeros((scenarios, len(sizes), len(probes.cells)))
             out[survey.scenario, survey.bin] = survey.fraction[:, None] * at_places
-        total = by_size[0].sum(axis=1)
-        spread = pooled(by_size[1], self.correlation) * self.widening.at(total, nearness)
-        unit_mm = mm_per_cell(scenarios, config.grid.cell_km)[:, None]
-        dominant = sizes[(by_size[0] + 1e-30 * by_size[1]).argmax(axis=1)]
-        return Field(total * unit_mm, spread * unit_mm, dominant)
+            return out
+
+        mean, of_series, of_edges = map(
+            by_size, size_shares(survey, self.committee, cells, self.minor)
+        )
+        edge_error = of_edges.sum(axis=1)  # the sizes' edges err alike
+        error = pooled(of_series, self.correlation) + edge_error
+        near_sites = probes.nearness(np.array(list(self.sites.values())))
+        near_vent = probes.nearness(np.zeros((1, 2)), _VENT_CELLS)
+        found = Estimate(
+            share=mean.sum(axis=1),
+            error=error,
+            on_edges=edge_error / (error + 1e-300),
+            near_sites=np.broadcast_to(near_sites, error.shape),
+            near_vent=np.broadcast_to(near_vent, error.shape),
+        )
+        return found, sizes[(mean + 1e-30 * of_series).argmax(axis=1)]
 
     def outside(self, scenarios: Scenarios) -> dict[str, Bools]:
         bins, (first, last) = self.config.bins.sizes, self.sizes
@@ -209,7 +263,7 @@ class Physics:
         committee["members"] = [SparseGP(**gp) for _, gp in sorted(committee["members"].items())]
         committee["log_error"] = SparseGP(**committee["log_error"])
         coarsest, finest = tree["sizes"].tolist()
-        errors = Committee(**committee), tree["correlation"], Widening(**tree["widening"])
+        errors = Committee(**committee), tree["correlation"], Widening.stored(tree["widening"])
         return cls(config, sites, *errors, (coarsest, finest), bool(tree["mapped"]))
 
 
@@ -235,16 +289,22 @@ def _require_agreement(evidence: Evidence) -> None:
 
 
 def _folds(training: base.Training, evidence: Evidence) -> Ints:
-    """For each scenario, the member that leaves it out. Shared unit runs stay together."""
-    kind = transports(training.scenarios)
-    reached = np.unique(kind[evidence.scenario])
-    if len(reached) < LEAST_TRANSPORTS:
+    """For each scenario, the member that leaves it out. Whole winds are left out together."""
+    reached = np.unique(evidence.scenario)
+    if (kinds := len(np.unique(transports(training.scenarios)[reached]))) < LEAST_TRANSPORTS:
         raise InputError(
-            f"Too few runs to fit: ash reaches the sites in {len(reached)}, and the physics method "
+            f"Too few runs to fit: ash reaches the sites in {kinds}, and the physics method "
             f"needs {LEAST_TRANSPORTS}. Add more, or use --method advected."
         )
-    fold = np.arange(kind.max() + 1)
-    fold[reached] = np.random.default_rng(0).permutation(len(reached))
-    spare = min(len(reached) // 8, _MOST_SPARE) * (len(evidence.scenario) >= _SPARE_FROM)
-    is_spare = np.isin(kind, reached) & (fold[kind] < spare)
-    return np.where(is_spare, _SPARE, fold[kind] % MEMBERS)
+    group = held_out_groups(training.scenarios, MEMBERS)
+    if len(np.unique(group[reached])) < MEMBERS:  # each member must have errors to learn from
+        group = transports(training.scenarios)
+    # Scenarios whose ash reaches no place teach nothing, so they are dealt apart from the others.
+    teaching, fold = np.isin(group, group[reached]), group % MEMBERS
+    labels, group = np.unique(group[teaching], return_inverse=True)
+    fold[teaching] = dealt(group, MEMBERS, seed=0)
+    if len(labels) >= _SPARE_FROM_GROUPS and len(evidence.scenario) >= _SPARE_FROM:
+        rank = np.random.default_rng(0).permutation(len(labels))[group]
+        spare = rank < min(len(labels) // 8, _MOST_SPARE)
+        fold[np.flatnonzero(teaching)[spare]] = _SPARE
+    return fold

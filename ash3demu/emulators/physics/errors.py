@@ -1,72 +1,151 @@
 """From each size's typical error to the standard deviation of their sum."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ash3demu.arrays import Floats, Ints
+from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.emulators.physics.evidence import Evidence
-from ash3demu.emulators.physics.prior import LIVE
+from ash3demu.formats.tree import Tree
 from ash3demu.gp.committee import Committee
 
 Z95 = float(ndtri(0.975))
 _USUAL_CORRELATION, _WORTH_PAIRS = 0.3, 100
 _MOST_LEVELS, _VALUES_PER_LEVEL, _RUNS_PER_LEVEL = 10, 100, 3
-_WORTH_VALUES = 30
+_WORTH_AT_SITES, _WORTH_AT_VENT = 30, 10  # so many values earn half of the factor that they ask for
 _SITE_COVERAGE = 0.965  # a little over, since one site's values miss the rarer kinds of run
 _CREDIT = 0.6
-_LEAST_FACTOR = 0.2
+_FACTORS = (0.02, 30.0)  # a larger one would put ash in the bounds of empty places
+# As shares of the ash in a cell. For 30 km³ on 2 km cells, 1e-10 is 0.002 mm.
+_LEAST_SD, _LOWEST_LEVEL, _WORTH_CHECKING = 3e-11, 1e-10, 1e-9
+_LEVELS = np.linspace(np.log(_LOWEST_LEVEL), 0, 47)
+_USUAL_ON_EDGES = np.log([1e-9, 1e-4]), (8.0, 2.0)  # levels, and their factors
+
+
+class Estimate(NamedTuple):
+    """A sum over sizes, before its error is calibrated. Each is shaped (scenario, place)."""
+
+    share: Floats  # of the ash, in a cell
+    error: Floats  # its typical error
+    on_edges: Floats  # the part of that which comes from the edge solutions, from 0 to 1
+    near_sites: Floats  # 1 at a site that was trained on, and 0 far from any
+    near_vent: Floats
+
+
+class Checked(NamedTuple):
+    """Estimates for runs that were held out, in one row, and what the simulator gave."""
+
+    found: Estimate
+    truth: Floats
+
+    @classmethod
+    def of(cls, found: Estimate, truth: Floats) -> "Checked":
+        """Places with no ash to speak of are left out, for they are too easy."""
+        kept = np.maximum(found.share, truth) >= min(_WORTH_CHECKING, truth.max())
+        return cls(found, truth).where(kept)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Checked"]) -> "Checked":
+        found, truth = zip(*parts, strict=True)
+        return cls(Estimate(*map(np.concatenate, zip(*found, strict=True))), np.concatenate(truth))
+
+    def where(self, kept: Bools) -> "Checked":
+        return Checked(Estimate(*(values[kept] for values in self.found)), self.truth[kept])
 
 
 class Widening(NamedTuple):
     """Turns a typical error into an sd, by level of thickness: thin ash has the longer tails."""
 
     log_share: Floats
-    factor: Floats
+    factor: Floats  # for the corrected series
     at_sites: Floats  # a further factor, since the GPs learn most about the sites
+    on_edges: Floats  # in place of `factor`, for the edge solutions
+    at_vent: float = 1.0  # a further factor, since the vent's cell is like no other
 
-    def at(self, share: Floats, nearness: Floats | float = 0.0) -> Floats:
-        level = np.log(share + LIVE)
-        factor, at_sites = (np.interp(level, self.log_share, by_level) for by_level in self[1:])
-        return np.asarray(factor * at_sites**nearness)
+    @classmethod
+    def stored(cls, tree: Tree) -> "Widening":
+        """A file may have no factors for the edge solutions, and then the usual ones serve."""
+        return cls(**{"on_edges": np.interp(tree["log_share"], *_USUAL_ON_EDGES), **tree})
 
-    def matched_at_sites(self, found: Floats) -> "Widening":
-        share, misses = _misses(found)
-        level, needed = _by_level(share, misses / self.at(share), len(share), _SITE_COVERAGE)
-        needed **= len(share) / (len(share) + _WORTH_VALUES)
-        return self._replace(at_sites=np.interp(self.log_share, level, needed))
+    def sd(self, found: Estimate) -> Floats:
+        """As a share of the ash."""
+        level = _level(found.share)
+        factor = np.interp(level, self.log_share, self.factor) ** (1 - found.on_edges)
+        factor *= np.interp(level, self.log_share, self.on_edges) ** found.on_edges
+        factor *= np.interp(level, self.log_share, self.at_sites) ** found.near_sites
+        factor *= self.at_vent**found.near_vent
+        return np.asarray(np.hypot(factor * found.error, _LEAST_SD))
 
-    def for_mean(self, of_mean: Floats, of_members: list[Floats]) -> "Widening":
+    def misses(self, checked: Checked) -> Floats:
+        """In half-widths of the 95% interval."""
+        return np.asarray(abs(checked.found.share - checked.truth) / (Z95 * self.sd(checked.found)))
+
+    def matched_at_sites(self, checked: Checked) -> "Widening":
+        values = len(checked.truth)
+        needed = _needed(checked.found.share, self.misses(checked), values, _SITE_COVERAGE)
+        return self._replace(at_sites=needed ** (values / (values + _WORTH_AT_SITES)))
+
+    def matched_at_vent(self, checked: Checked) -> "Widening":
+        misses = self.misses(checked.where(checked.found.near_vent == 1))
+        if len(misses) == 0:
+            return self
+        needed = np.clip(np.quantile(misses, 0.95, method="weibull"), 1, _FACTORS[1])
+        return self._replace(
+            at_vent=float(needed ** (len(misses) / (len(misses) + _WORTH_AT_VENT)))
+        )
+
+    def for_mean(self, of_mean: Checked, of_members: list[Checked]) -> "Widening":
         """The members' mean errs less than each. Few runs show how much, so not all is credited."""
         levels = np.linspace(0.8, 0.95, 16)
-        whole, *each = (np.quantile(_misses(f)[1], levels).mean() for f in (of_mean, *of_members))
+        corrected = [one.where(one.found.on_edges < 0.5) for one in (of_mean, *of_members)]
+        if not all(len(one.truth) for one in corrected):
+            return self
+        whole, *each = (np.quantile(self.misses(one), levels).mean() for one in corrected)
         gain = np.clip(whole / (np.mean(each) + 1e-30), 0.5, 1)
         return self._replace(factor=self.factor * gain**_CREDIT)
 
 
-NO_WIDENING = Widening(np.zeros(1), np.ones(1), np.ones(1))
+_ONES = np.ones(len(_LEVELS))
+NO_WIDENING = Widening(_LEVELS, _ONES, _ONES, _ONES)
 
 
-def _misses(found: Floats) -> tuple[Floats, Floats]:
-    """From rows of the mean, error and truth. Places with no ash to speak of are too easy."""
-    mean, error, truth = found[:, found[::2].max(axis=0) >= min(LIVE, found[2].max())]
-    return mean, abs(mean - truth) / error
+def fit_widening(checked: Checked, runs: int) -> Widening:
+    """So that intervals hold 95% of held-out values at each level, for either solution."""
+
+    def needed(some: Checked) -> Floats:
+        return _needed(some.found.share, NO_WIDENING.misses(some), runs, 0.95)
+
+    edge = checked.found.on_edges >= 0.5
+    if edge.sum() < _VALUES_PER_LEVEL or (~edge).sum() < _VALUES_PER_LEVEL:
+        series = edges = checked
+    else:
+        series, edges = checked.where(~edge), checked.where(edge)
+    return NO_WIDENING._replace(factor=needed(series), on_edges=needed(edges))
 
 
-def _by_level(share: Floats, misses: Floats, runs: int, coverage: float) -> tuple[Floats, Floats]:
-    levels = np.clip(min(len(share) // _VALUES_PER_LEVEL, runs // _RUNS_PER_LEVEL), 1, _MOST_LEVELS)
-    parts = np.array_split(np.argsort(share), levels)
-    needed = np.array([np.quantile(misses[part], coverage, method="weibull") for part in parts])
-    middles = np.log([np.median(share[part]) + LIVE for part in parts])
-    return middles, np.maximum(needed / Z95, _LEAST_FACTOR)
+def _level(share: Floats) -> Floats:
+    return np.asarray(np.log(share + _LOWEST_LEVEL))
 
 
-def fit_widening(found: Floats, runs: int) -> Widening:
-    """So that intervals hold 95% of held-out values at each level."""
-    level, factor = _by_level(*_misses(found), runs, 0.95)
-    return Widening(level, factor, np.ones(len(level)))
+def _needed(share: Floats, misses: Floats, runs: int, coverage: float) -> Floats:
+    """The factor that gives this coverage at each of _LEVELS.
+
+    The values are parted at even steps of their logarithm, so that the few thick cells have a
+    factor of their own. A part with too few values joins its neighbour.
+    """
+    order = np.argsort(share)
+    level, misses = _level(share[order]), misses[order]
+    parts = int(np.clip(runs // _RUNS_PER_LEVEL, 1, _MOST_LEVELS))
+    least, cuts = max(_VALUES_PER_LEVEL, len(level) // 100), [0]
+    for cut in np.searchsorted(level, np.linspace(level[0], level[-1], parts + 1)[1:-1]):
+        if cut - cuts[-1] >= least <= len(level) - cut:
+            cuts.append(cut)
+    middles = [np.median(part) for part in np.split(level, cuts[1:])]
+    needed = [np.quantile(part, coverage, method="weibull") for part in np.split(misses, cuts[1:])]
+    return np.asarray(np.interp(_LEVELS, middles, np.clip(needed, *_FACTORS)))
 
 
 def pooled(by_size: Floats, correlation: float) -> Floats:

@@ -69,7 +69,9 @@ def _from_maps(training: Training) -> list[tuple[Floats | Ints, ...]]:
         part = slice(start, start + step)
         scenarios = take(training.scenarios, scenario[part])
         if phi is None:
+            # A run of all sizes together erupts 1 km³ of just those that are simulated.
             fractions = simulated_fractions(config, scenarios)
+            fractions /= fractions.sum(axis=1, keepdims=True)
         else:
             fractions = (phi[part, None] == config.bins.sizes).astype(float)
         survey = Survey(config, scenarios, fractions, probes.window)

@@ -5,10 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from ash3demu.arrays import Floats, Ints
+from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.scenario import Scenarios
-from ash3demu.physics.steady.batch import describe_cells, steady_fields
+from ash3demu.physics.steady.batch import (
+    clear_cells,
+    describe_cells,
+    edge_cells,
+    rough_landings,
+    steady_fields,
+)
 from ash3demu.physics.steady.cells import FLOOR
 from ash3demu.physics.steady.series import RIM, Box
 from ash3demu.physics.steady.steps import unit_steps
@@ -16,6 +22,8 @@ from ash3demu.study.config import Config
 
 LIVE = 3 * FLOOR  # a smaller envelope is the series' own error, and gets no correction
 _NEAR_CELLS = 3.0
+_NARROW = 0.5  # the variance from diffusion, in cells²
+_NEARLY_ALL, _MUCH = 0.95, 0.25  # of the ash
 _VALUES_AT_ONCE = 150_000
 
 
@@ -43,10 +51,10 @@ class Probes(NamedTuple):
         cells = (y - window.south) * window.shape[1] + x - window.west
         return cls(window, cells[:, used], mix[:, used], points_km)
 
-    def nearness(self, others_km: Floats) -> Floats:
+    def nearness(self, others_km: Floats, reach_cells: float = _NEAR_CELLS) -> Floats:
         """1 at any of the other points, fading over a few cells."""
         cells = KDTree(others_km).query(self.km)[0] / self.window.cell_km
-        return np.asarray(np.exp(-0.5 * (cells / _NEAR_CELLS) ** 2))
+        return np.asarray(np.exp(-0.5 * (cells / reach_cells) ** 2))
 
     def scenarios_at_once(self, sizes: int) -> int:
         return max(1, _VALUES_AT_ONCE // (sizes * max(self.window.cells, self.cells.size, 100)))
@@ -54,6 +62,11 @@ class Probes(NamedTuple):
 
 def _box(grid: Grid) -> Box:
     return Box(grid.west, grid.east, grid.south, grid.north)
+
+
+def _flat(indices: Ints) -> Ints:
+    """One array type, so that numba compiles once."""
+    return np.ascontiguousarray(indices, np.int64)
 
 
 class Survey:
@@ -68,13 +81,28 @@ class Survey:
         spacing = grid.cell_km, grid.layer_km, grid.max_step_h
         steps = unit_steps(scenarios, self.scenario, sizes[self.bin], pace, config.source, *spacing)
         self._setting = steps, _box(config.map_grid), _box(window)
-        self._fields = steady_fields(*self._setting, grid.x_km is not None)
+        self._walled = grid.x_km is not None
+        self._fields = steady_fields(*self._setting, self._walled)
         prior, self.envelope = (field.reshape(len(field), -1) for field in self._fields)
         self.prior: Floats = np.maximum(prior, 0)
 
     def describe(self, units: Ints, cells: Ints) -> Floats:
-        flat = (np.ascontiguousarray(indices, np.int64) for indices in (units, cells))
-        return describe_cells(*self._setting, *self._fields, *flat)
+        """The numbers that the correction is a function of, with a row for each pair."""
+        return describe_cells(*self._setting, *self._fields, _flat(units), _flat(cells))
+
+    def clearance(self, cells: Ints) -> Floats:
+        """How much of the prior in these cells cannot be a ripple, shaped (unit run, cell)."""
+        return clear_cells(*self._setting, self._walled, self._fields[0], _flat(cells))
+
+    def edges(self, units: Ints, cells: Ints) -> tuple[Floats, Floats]:
+        """The edge solution and its typical error, for each pair. `units` must be in order."""
+        return edge_cells(*self._setting, self._walled, _flat(units), _flat(cells))
+
+    def narrow_and_on_map(self) -> Bools:
+        """The scenarios whose ash nearly all lands on the map, and much of it in a narrow plume."""
+        outside, variance = rough_landings(*self._setting[:2])
+        shares = self.summed(np.column_stack([1 - outside, variance < _NARROW]))
+        return np.asarray((shares[:, 0] > _NEARLY_ALL) & (shares[:, 1] > _MUCH))
 
     def summed(self, values: Floats) -> Floats:
         """Over each scenario's sizes."""

@@ -6,6 +6,17 @@ from ash3demu.arrays import Floats, compiled
 from ash3demu.physics.steady.steps import Step
 
 _FELT = 0.8  # of the estimate, which takes each layer on its own
+_ZERO, _HALF, _ONE, _TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
+
+
+@compiled
+def leaving(behind: np.float32, here: np.float32, ahead: np.float32, c: np.float32) -> np.float32:
+    """Mass that leaves a cell downwind: donor cell, plus Lax-Wendroff limited by superbee."""
+    a, b = here - behind, ahead - here
+    low, high = min(a, b), max(a, b)
+    rising, falling = min(_TWO * low, high), max(_TWO * high, low)
+    slope = max(rising, min(falling, _ZERO))
+    return c * here + _HALF * c * (_ONE - c) * slope
 
 
 @compiled

@@ -12,7 +12,8 @@ import numpy as np
 from ash3demu.arrays import Floats, compiled
 from ash3demu.physics.steady.steps import Step
 
-_LOG_LOST = 13.0  # bounds below exp(-this) of the ash count as nothing
+LOG_NOTHING = -30.0  # ln of a share of the ash: for 1,000 km³ on 1 km cells, 0.0002 mm
+_LOG_LOST = 13.0  # the series leaves out places whose bound is below exp(-this) of the ash
 _LOG_GAIN = 2.0  # how much undoing the damping may magnify round-off
 _STENCIL_CELLS = 2
 _LONGEST_PERIOD = 2047
@@ -54,6 +55,12 @@ def residence(step: Step) -> Floats:
 
 
 @compiled
+def diffused(step: Step) -> float:
+    """The variance that diffusion gives the deposit along either axis, 2 K t, in cells²."""
+    return float(2 * step.sideways * residence(step).sum())
+
+
+@compiled
 def _log_means(step: Step, up: Floats, x: Floats, y: Floats, decay: Floats) -> Floats:
     """ln E[exp(-∫ (decay - growth) dt)] for ash that hops from cell to cell until it lands.
 
@@ -76,17 +83,37 @@ def _log_means(step: Step, up: Floats, x: Floats, y: Floats, decay: Floats) -> F
 
 
 @compiled
-def choose_axis(step: Step, up: Floats, eastward: bool, low: int, high: int) -> Axis:
-    """For the cells from `low` to `high`. If no ash lands there, `first` is above `last`."""
+def _log_means_along(step: Step, up: Floats, eastward: bool) -> Floats:
+    """ln E[exp(k X)] at each of _RATES, for the place X on one axis where the ash lands."""
     hop, none = np.vstack((_FORTH, _BACK)), np.zeros((2, len(_RATES)))
     x, y = (hop, none) if eastward else (none, hop)
-    log_mean = _log_means(step, up, x, y, -step.sideways * (_FORTH + _BACK))
+    return _log_means(step, up, x, y, -step.sideways * (_FORTH + _BACK))
+
+
+@compiled
+def _landing(log_mean: Floats, low: int, high: int, log_lost: float) -> tuple[float, float]:
+    """The part of the cells from `low` to `high` beyond which under exp(-log_lost) lands."""
     first, last = float(low), float(high)
     for k, bound in zip(_RATES, log_mean):  # noqa: B905
         if k > 0:
-            last = min(last, (bound + _LOG_LOST) / k + _STENCIL_CELLS)
+            last = min(last, (bound + log_lost) / k + _STENCIL_CELLS)
         elif k < 0:
-            first = max(first, (bound + _LOG_LOST) / k - _STENCIL_CELLS)
+            first = max(first, (bound + log_lost) / k - _STENCIL_CELLS)
+    return first, last
+
+
+@compiled
+def reached(step: Step, eastward: bool, low: int, high: int) -> tuple[int, int]:
+    """The first and last of the cells from `low` to `high` that any ash gets to, from the vent."""
+    first, last = _landing(_log_means_along(step, rising(step), eastward), low, high, -LOG_NOTHING)
+    return max(int(min(first, -_STENCIL_CELLS)), low), min(int(max(last, _STENCIL_CELLS)), high)
+
+
+@compiled
+def choose_axis(step: Step, up: Floats, eastward: bool, low: int, high: int) -> Axis:
+    """For the cells from `low` to `high`. If no ash lands there, `first` is above `last`."""
+    log_mean = _log_means_along(step, up, eastward)
+    first, last = _landing(log_mean, low, high, _LOG_LOST)
     along, across = (step.east, step.north) if eastward else (step.north, step.east)
     still = not along.any()
     # With both axes damped, ash that wraps round on both is magnified twice.
