@@ -17,7 +17,7 @@ import ash3demu
 from ash3demu.emulators.fitting import training_set
 from ash3demu.emulators.methods import METHODS
 from ash3demu.emulators.options import make_options
-from ash3demu.emulators.scores import beside_truth, map_errors, score
+from ash3demu.emulators.scores import beside_truth, compared_maps, score
 from ash3demu.study.harvest import read_results, units_of
 
 SCENARIOS = (10, 30, 100, 490, 1700)  # the fourth is just under 5,000 unit runs
@@ -39,10 +39,10 @@ def trial(method, training, test):
     model, fit_s = timed(METHODS[method].fit, training, make_options())
     model.predict(test.first(1).scenarios)  # compiles
     predicted, predict_s = timed(model.predict, test.scenarios)
-    runs, maps = beside_truth(test, np.array(predicted), 0), map_errors(model, test)
+    runs, maps = beside_truth(test, np.array(predicted), 0), compared_maps(model, test)
     found = {"fit_s": fit_s, "site_ms": 1000 * predict_s / len(runs), **score(runs)}
-    if len(maps):
-        found["map_error"] = 100 * np.median(maps)
+    if maps:
+        found["map_error"] = 100 * np.median(maps.summed_errors())
         found["map_ms"] = 10 * timed(list, model.maps(test.first(100).scenarios))[1]
     sizes = runs.groupby("dominant_phi")
     return {**found, "subsets": {str(phi): score(some) for phi, some in sizes if len(some) > 1}}

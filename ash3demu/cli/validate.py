@@ -81,7 +81,15 @@ def validate(
 
 
 def _print_tables(validation: "Validation") -> None:
-    from ash3demu.report.validation import BY_METHOD, BY_SIZE, BY_SUBSET, conclusions, table_row
+    from ash3demu.report.validation import (
+        BY_METHOD,
+        BY_SIZE,
+        BY_SUBSET,
+        BY_THRESHOLD,
+        conclusions,
+        table_row,
+        threshold_tables,
+    )
 
     how = f"{validation.folds} folds" if validation.folds else "fresh runs"
     scores = validation.scores
@@ -90,6 +98,8 @@ def _print_tables(validation: "Validation") -> None:
         common.print_table(f"{site}: {validation.method}, {how}, mm/km3", BY_SUBSET, rows)
     rows = (table_row(row, BY_METHOD) for row in validation.comparison)
     common.print_table(f"All runs and sites: {how}, mm/km3", BY_METHOD, rows)
+    for title, lines in threshold_tables(validation).items():
+        common.print_table(title, BY_THRESHOLD, lines)
     for method, curve in validation.learning.items():
         rows = (table_row(row, BY_SIZE) for row in curve)
         if curve:

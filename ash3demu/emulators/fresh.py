@@ -7,7 +7,7 @@ import numpy as np
 
 from ash3demu.emulators.file import load_emulator
 from ash3demu.emulators.fitting import left_out, training_set
-from ash3demu.emulators.scores import Validation, beside_truth, map_errors
+from ash3demu.emulators.scores import Validation, beside_truth, compared_maps
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.study import store
 from ash3demu.study.design import design_unseen
@@ -57,5 +57,5 @@ def validate_fresh(
         seed=config.seed,
         left_out=left_out(results),
         by_method={fitted.method: beside_truth(test, predicted, 0)},
-        map_errors={fitted.method: map_errors(fitted.model, test)},
+        maps={fitted.method: compared_maps(fitted.model, test)},
     )

@@ -5,17 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ash3demu.arrays import Floats, Ints
 from ash3demu.emulators.base import Model, Training
 from ash3demu.emulators.physics import Physics
+from ash3demu.emulators.physics.prior import Probes
 from ash3demu.emulators.subsets import subsets_at
+from ash3demu.emulators.thresholds import THRESHOLDS_MM, Compared
 from ash3demu.study.config import Sites
 
 ALL = "all"
+MAPS, SITES = "maps", "sites"
 THIN_MM = 0.1
 LEAST_HIT_RATE = 90.0
 _MAP_CELLS = 300_000  # scored per call
+_UNITS = "mm per km3; efc, within_2, map_error, false_alarms, misses and phantoms in %"
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Validation:
     seed: int | None
     left_out: dict[str, int]
     by_method: dict[str, pd.DataFrame]  # a row per run and site; thicknesses are in mm per km³
-    map_errors: dict[str, Floats]  # summed absolute error over deposit, for some of the runs
+    maps: dict[str, Compared | None]  # some of the runs, for the methods that have maps
     learning: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # scores by size
     relevance: pd.DataFrame | None = None  # the profile method's weights, in each fold
 
@@ -51,11 +56,24 @@ class Validation:
         """Each method, over all runs and sites."""
         rows = []
         for method, runs in self.by_method.items():
-            errors = self.map_errors[method]
+            maps = self.maps[method]
+            errors = maps.summed_errors() if maps else np.empty(0)
             median = 100 * float(np.median(errors)) if len(errors) else None
             found = {"method": method, **score(runs), "maps": len(errors), "map_error": median}
             rates = [score(some)["efc"] for _, some in runs.groupby("fold")]
             rows.append({**found, "hit_rates": rates, "adequate": found["efc"] >= LEAST_HIT_RATE})
+        return rows
+
+    @property
+    def thresholds(self) -> list[dict[str, Any]]:
+        """Each method's errors at absolute thicknesses, on its maps and at the sites."""
+        rows = []
+        for method, runs in self.by_method.items():
+            compared = {MAPS: self.maps[method], SITES: _compared_sites(runs, self.sites)}
+            for where, found in compared.items():
+                if found:
+                    about = {"method": method, "where": where}
+                    rows += [about | found.score(threshold) for threshold in THRESHOLDS_MM]
         return rows
 
     def verdicts(self) -> list[str]:
@@ -77,7 +95,7 @@ class Validation:
         return lines
 
     def summary(self) -> dict[str, Any]:
-        tables = "by_method", "map_errors", "relevance"
+        tables = "by_method", "maps", "relevance"
         about = {k: v for k, v in vars(self).items() if k not in tables}
         if self.relevance is not None:
             mean = self.relevance.groupby(["site", "input", "height"], sort=False, dropna=False)
@@ -86,9 +104,10 @@ class Validation:
         return {
             **about,
             "runs": int(self.held_out["run"].nunique()),
-            "units": "mm per km3; efc, within_2 and map_error in %",
+            "units": _UNITS,
             "scores": self.scores,
             "comparison": self.comparison,
+            "thresholds": self.thresholds,
             "verdicts": self.verdicts(),
         }
 
@@ -137,11 +156,25 @@ def beside_truth(test: Training, predicted: Floats, fold: Ints | int) -> pd.Data
     return pd.concat(frames, ignore_index=True)
 
 
-def map_errors(model: Model, test: Training) -> Floats:
-    """For the first runs that left ash on the map. It is empty if the model has no maps."""
+def _compared_sites(runs: pd.DataFrame, sites: Sites) -> Compared:
+    """From the rows of `beside_truth`, which come a site at a time."""
+    volume, hit = runs["volume_km3"], runs["simulated"].between(runs["lower"], runs["upper"])
+
+    def by_run(column: "pd.Series[Any]") -> NDArray[Any]:
+        return column.to_numpy().reshape(len(sites), -1).T
+
+    simulated_mm, emulated_mm = (by_run(runs[name] * volume) for name in ("simulated", "emulated"))
+    return Compared(simulated_mm, emulated_mm, by_run(hit), np.array(list(sites.values()), float))
+
+
+def compared_maps(model: Model, test: Training) -> Compared | None:
+    """For as many of the first runs as memory allows, if the model has maps."""
     if not (isinstance(model, Physics) and model.mapped):
-        return np.empty(0)
-    test = test.first(max(5, _MAP_CELLS // test.config.map_grid.cells))
-    found, truth = np.concatenate([piece.mean for piece in model.maps(test.scenarios)]), test.maps()
-    landed = truth.sum(axis=1) > 0
-    return np.asarray(abs(found - truth).sum(axis=1)[landed] / truth.sum(axis=1)[landed])
+        return None
+    grid = test.config.map_grid
+    test = test.first(max(5, _MAP_CELLS // grid.cells))
+    pieces = (piece.prediction for piece in model.maps(test.scenarios))
+    mean, _, lower, upper = map(np.concatenate, zip(*pieces, strict=True))
+    truth, volume = test.maps(), test.scenarios["volume_km3"][:, None]
+    hit = (lower <= truth) & (truth <= upper)
+    return Compared(truth * volume, mean * volume, hit, Probes.of_cells(grid).km)

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.arrays import Bools, Ints
 from ash3demu.emulators import learning
 from ash3demu.emulators.base import Training, require_runs
 from ash3demu.emulators.fitting import left_out, training_set
+from ash3demu.emulators.folds import dealt, held_out_groups, run_copies
 from ash3demu.emulators.methods import METHODS, check_options, default_method
 from ash3demu.emulators.options import Options, make_options
 from ash3demu.emulators.physics import LEAST_TRANSPORTS
 from ash3demu.emulators.profile import Profile
-from ash3demu.emulators.scores import Validation, beside_truth, map_errors
+from ash3demu.emulators.scores import Validation, beside_truth, compared_maps
+from ash3demu.emulators.thresholds import Compared
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.table import read_table
 from ash3demu.study.config import SitesOrTable
@@ -83,9 +85,9 @@ def cross_validate(
         relevance = pd.concat(weights) if weights else relevance
         if learning_curve:
             log.info("Fitting %s to fewer runs.", name)
-            curves[name] = learning.learning_curve(
-                partial(_from_some, name, training, chosen), fold, seed or 0
-            )
+            from_some = partial(_from_some, name, training, chosen)
+            copies = run_copies(training.scenarios)
+            curves[name] = learning.learning_curve(from_some, fold, copies, seed or 0)
     return Validation(
         name=study.config.name,
         method=next(iter(by_method)),
@@ -96,7 +98,7 @@ def cross_validate(
         seed=seed,
         left_out=left_out(results),
         by_method=by_method,
-        map_errors=maps,
+        maps=maps,
         learning=curves,
         relevance=relevance,
     )
@@ -104,19 +106,20 @@ def cross_validate(
 
 def _held_out(
     method: str, training: Training, options: Options, fold: Ints, used: Bools | None = None
-) -> tuple[pd.DataFrame, Floats, list[pd.DataFrame]]:
-    """Each run's prediction, some maps' errors, and any weights. Only `used` runs are fitted."""
+) -> tuple[pd.DataFrame, Compared | None, list[pd.DataFrame]]:
+    """Each run's prediction, some maps, and any weights. Only `used` runs are fitted."""
     predicted, weights = np.empty((4, *training.per_km3.shape)), []
-    maps: list[Floats] = [np.empty(0)]
+    maps: list[Compared] = []
     for k in range(fold.max() + 1):
         rows, test = (fold != k) if used is None else (fold != k) & used, training.subset(fold == k)
         require_runs(int(rows.sum()), options.gasp.least_runs(0))
         model = METHODS[method].fit(training.subset(rows), options)
         predicted[:, fold == k] = model.predict(test.scenarios)
         if used is None:
-            maps.append(map_errors(model, test))
+            if compared := compared_maps(model, test):
+                maps.append(compared)
             weights += [model.relevance().assign(fold=k)] if isinstance(model, Profile) else []
-    return beside_truth(training, predicted, fold), np.concatenate(maps), weights
+    return beside_truth(training, predicted, fold), Compared.joined(maps) if maps else None, weights
 
 
 def _from_some(
@@ -126,17 +129,14 @@ def _from_some(
 
 
 def _draw_folds(training: Training, folds: int, seed: int) -> Ints:
-    """Runs that share their unit runs stay in one fold or, if most do, those with one answer."""
-    kind = transports(training.scenarios)
-    if kind.max() + 1 < max(folds, LEAST_TRANSPORTS):
-        names = training.varied or ["volume_km3"]
-        kind = pd.DataFrame(training.scenarios).groupby(names, sort=False).ngroup().to_numpy()
-    kinds = int(kind.max()) + 1
     if folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
-    if folds > kinds:
-        raise InputError(f"Too few runs to validate: {kinds} different ones, for {folds} folds.")
-    return np.asarray((np.random.default_rng(seed).permutation(kinds) % folds)[kind])
+    group = held_out_groups(training.scenarios, max(folds, LEAST_TRANSPORTS))
+    if not training.varied:  # the runs differ only in their amount
+        group = np.unique(training.scenarios["volume_km3"], return_inverse=True)[1]
+    if folds > (groups := int(group.max()) + 1):
+        raise InputError(f"Too few runs to validate: {groups} different ones, for {folds} folds.")
+    return dealt(group, folds, seed)
 
 
 def _read_folds(path: Path, results: Results) -> Ints:

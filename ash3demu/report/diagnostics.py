@@ -1,4 +1,4 @@
-"""A validation's hit rates, learning curves and relevance, as pictures."""
+"""A validation's hit rates, errors at thresholds, learning curves and relevance, as pictures."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ash3demu.emulators.scores import LEAST_HIT_RATE, Validation
+from ash3demu.emulators.thresholds import THRESHOLDS_MM
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, TRUTH, panel_grid
+
+_FULL_COLOUR = 0.2  # an error in probability
 
 
 def diagnostic_figures(validation: Validation) -> Iterator[tuple[str, Figure]]:
@@ -23,6 +26,26 @@ def diagnostic_figures(validation: Validation) -> Iterator[tuple[str, Figure]]:
                 "whole. There is a line and a dot for each fold. The dashes mark the source.",
                 relevance_figure(validation.relevance[validation.relevance["site"] == site]),
             )
+
+
+def probability_error_figures(validation: Validation) -> Iterator[tuple[str, Figure]]:
+    """A map for each threshold, if the first method has maps."""
+    if not (maps := validation.maps[validation.method]):
+        return
+    x_km, y_km = map(np.unique, maps.places_km.T)
+    titles = [f"over {threshold:g} mm" for threshold in THRESHOLDS_MM]
+    figure, axes = panel_grid(titles, "km east", "km north")
+    for ax, threshold in zip(axes, THRESHOLDS_MM, strict=True):
+        errors = maps.probability_errors(threshold).reshape(len(y_km), len(x_km))
+        mesh = ax.pcolormesh(
+            x_km, y_km, errors, cmap="RdBu_r", vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR
+        )
+        ax.plot(0, 0, "^", color="black", markersize=4)
+        ax.set_aspect("equal")
+    figure.colorbar(
+        mesh, ax=axes, extend="both", shrink=0.6, label="emulated less simulated chance"
+    )
+    yield "Red where the emulator gives too high a chance, and blue where too low.", figure
 
 
 def _hit_rates(validation: Validation) -> Figure:

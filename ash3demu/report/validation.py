@@ -9,11 +9,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ash3demu.emulators.learning import advice
-from ash3demu.emulators.scores import ALL, Validation, by_subset
+from ash3demu.emulators.scores import ALL, MAPS, Validation, by_subset
 from ash3demu.formats.files import write_text
 from ash3demu.formats.table import write_table
 from ash3demu.report import figures
-from ash3demu.report.diagnostics import diagnostic_figures
+from ash3demu.report.diagnostics import diagnostic_figures, probability_error_figures
 from ash3demu.report.page import write_page
 
 _SCORES = {
@@ -28,11 +28,46 @@ _SCORES = {
 BY_SUBSET = {"Subset": "subset", **_SCORES}
 BY_METHOD = {"Method": "method", **dict(list(_SCORES.items())[2:]), "Map error %": "map_error"}
 BY_SIZE = {"Training runs": "runs", "RMSPE": "rmspe", "Ratio": "ratio", "EFC %": "efc"}
+BY_THRESHOLD = {
+    "Over, mm": "threshold_mm",
+    "Values": "over",
+    "False %": "false_alarms",
+    "Missed %": "misses",
+    "Phantom %": "phantoms",
+    "Worst chance": "worst_probability_error",
+    "EFC %": "efc",
+}
+_FORMATS = dict.fromkeys(["efc", "within_2", "false_alarms", "misses"], ".1f")
+_FORMATS |= {"phantoms": ".2f", "worst_probability_error": "+.3f"}
+
+
+def threshold_tables(validation: Validation) -> dict[str, list[list[str]]]:
+    """The first method's rows of BY_THRESHOLD, under a title: for its maps, and for the sites."""
+    tables: dict[str, list[list[str]]] = {}
+    for row in validation.thresholds:
+        if row["method"] == validation.method:
+            places = "map cells" if row["where"] == MAPS else "sites"
+            title = f"Thresholds at {places}: {validation.method}, {row['runs']:,} runs"
+            tables.setdefault(title, []).append(table_row(row, BY_THRESHOLD))
+    return tables
 
 
 def conclusions(validation: Validation) -> list[str]:
-    curves = validation.learning.items()
-    return [*validation.verdicts(), *(f"{method}: {advice(curve)}" for method, curve in curves)]
+    curves = (f"{method}: {advice(curve)}" for method, curve in validation.learning.items())
+    return [*validation.verdicts(), _worst_chance(validation), *curves]
+
+
+def _worst_chance(validation: Validation) -> str:
+    rows = [row for row in validation.thresholds if row["method"] == validation.method]
+    row = max(rows, key=lambda row: abs(row["worst_probability_error"]))
+    error, (east, north) = row["worst_probability_error"], row["worst_km"]
+    if error == 0:
+        return f"{validation.method} puts as many runs over each threshold as the simulator does."
+    return (
+        f"At worst, {validation.method} makes the chance of over {row['threshold_mm']:g} mm "
+        f"{abs(error):.2f} too {'high' if error > 0 else 'low'}, at {east:g} km east and "
+        f"{north:g} km north. One run makes {1 / row['runs']:.2g} of that."
+    )
 
 
 def table_row(score: dict[str, Any], columns: dict[str, str]) -> list[str]:
@@ -40,7 +75,7 @@ def table_row(score: dict[str, Any], columns: dict[str, str]) -> list[str]:
         value = score[key]
         if value is None or isinstance(value, str):
             return value or "-"
-        return f"{value:.1f}" if key in ("efc", "within_2") else _round(value)
+        return format(value, _FORMATS[key]) if key in _FORMATS else _round(value)
 
     return [shown(key) for key in columns.values()]
 
@@ -72,6 +107,9 @@ def write_report(validation: Validation, page: str | Path) -> None:
         by_subset=BY_SUBSET,
         by_method=BY_METHOD,
         methods=[table_row(row, BY_METHOD) for row in summary["comparison"]],
+        by_threshold=BY_THRESHOLD,
+        thresholds=threshold_tables(validation),
+        chance_maps=list(probability_error_figures(validation)),
         drawn=figures.SITES_DRAWN,
         conclusions=conclusions(validation),
         diagnostics=list(diagnostic_figures(validation)),
