@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cloud_truths import MASS_KG, ash3d_cloud, load_errors, pardump, plume_error, sheared_plume
-from helpers import FIELD, cli, needs_field, refused
+from helpers import DATA, FIELD, cli, needs_field, refused
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
@@ -257,6 +257,16 @@ def test_a_pardump_cut_anywhere_within_a_time_says_so():
             read_cloud(Path("PARDUMP"))
     Path("PARDUMP").write_bytes(whole[:75] + b"\x09" + whole[76:])
     assert "damaged" in refused("cloud", "fit", "PARDUMP", "-o", "mix.nc")
+
+
+def test_a_released_file_with_dates_sizes_and_a_place_gives_what_it_did():
+    stored = DATA / "format-1"
+    points = stored / "dated-cloud-density.csv"
+    cli("cloud", "track", stored / "dated-cloud.nc", "-o", "tracks.csv")
+    cli("cloud", "density", stored / "dated-cloud.nc", "--at", points, "-o", "density.csv")
+    for name in ("tracks.csv", "density.csv"):
+        then = pd.read_csv(stored / f"dated-cloud-{name}")
+        pd.testing.assert_frame_equal(pd.read_csv(name), then, rtol=1e-9)
 
 
 def test_refusals(parting):

@@ -66,7 +66,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1},' * 9}]\n" for i in
         (b"seed: 1\nseed: 2", "line 2: the key 'seed' is repeated"),
         (b"inputs:\n\theight_km: 1", "line 2: this is not valid YAML"),
         (b"name: \x00", "not valid YAML"),
-        (b"name: Pel\xe9e", "not UTF-8"),
+        (b"name: \x81\x8d", "not UTF-8"),
         (b"[" * 100_000, "nested deeper"),
         (b"a: &a [*a]", "nested deeper"),
         (BOMB.encode(), "limit of 10,000 values"),

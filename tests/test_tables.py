@@ -35,6 +35,8 @@ def read(text):
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", "\r"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Runs by height_km, May 2024\n\n" + CLEAN,
         "# " + CLEAN + "# checked\n",
@@ -67,12 +69,23 @@ def test_files_as_people_save_them(text):
         (CLEAN.splitlines()[0], "no rows"),
         ("1,2,3\n", "no header row"),
         ("\n", "is empty"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x81\x8d\x00", "not UTF-8"),
     ],
 )
 def test_unclear_files_name_the_cause(text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["León", "Peña", "Höhe", "Þórsmörk", "Vík í Mýrdal", "É", "3 m²"])
+def test_accents_in_a_short_file(name, encoding):
+    assert read(f"site,height_km,volume_km3\n{name},1,2\n".encode(encoding))[0] == [name]
+
+
+@pytest.mark.parametrize("name", ["≥5", "°C €", "Ключи", "桜島"])
+def test_utf8_is_never_taken_for_a_code_page(name):
+    assert read(f"site,height_km,volume_km3\n{name},1,2\n")[0] == [name]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

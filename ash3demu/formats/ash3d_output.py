@@ -1,10 +1,10 @@
 """The grid of any netCDF file that Ash3d wrote."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from netCDF4 import Dataset
+import xarray as xr
 from pyproj import Proj
 from pyproj.exceptions import ProjError
 
@@ -12,6 +12,7 @@ from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.fortran import leading_numbers
 from ash3demu.formats.frames import DEGREES, Frame
+from ash3demu.formats.netcdf import floats
 from ash3demu.formats.places import Place
 
 # By Ash3d's number for a projection: its name in PROJ, and the values that follow that number.
@@ -31,25 +32,21 @@ class Ash3dCells(NamedTuple):
     areal_scale: Floats  # (y, x): the area that Ash3d gives a cell, over its area on the ground
 
 
-def filled(variable: Any, index: Any = slice(None)) -> Floats:
-    return np.asarray(np.ma.filled(np.ma.asarray(variable[index], float), np.nan))
-
-
-def from_ash3d(data: Dataset) -> bool:
-    return "b1l5" in data.ncattrs()
+def from_ash3d(data: xr.Dataset) -> bool:
+    return "b1l5" in data.attrs
 
 
 def ash3d_cells(
-    data: Dataset, path: Path, crs: str | None = None, projection: str = "aeqd"
+    data: xr.Dataset, path: Path, crs: str | None = None, projection: str = "aeqd"
 ) -> Ash3dCells:
     """Where an Ash3d file's cells are, whether its grid is flat, in degrees or projected."""
     try:
-        vent_x, vent_y = leading_numbers(data.getncattr("b1l5"))[:2]
+        vent_x, vent_y = leading_numbers(data.attrs["b1l5"])[:2]
     except ValueError:
         raise InputError(f"{path}: the vent's position in b1l5 is unreadable.") from None
     in_degrees = "lon" in data.variables
     own = None if in_degrees else _own_projection(data, path)
-    axes = [filled(data[name]) for name in (("lon", "lat") if in_degrees else ("x", "y"))]
+    axes = [floats(data[name]) for name in (("lon", "lat") if in_degrees else ("x", "y"))]
     x, y = np.meshgrid(*axes)
     scale = np.ones(x.shape)
     if not (in_degrees or own):
@@ -72,12 +69,12 @@ def _bounds(x: Floats, y: Floats) -> tuple[float, float, float, float]:
     return x[0] - half_x, x[-1] + half_x, y[0] - half_y, y[-1] + half_y
 
 
-def _own_projection(data: Dataset, path: Path) -> Proj | None:
+def _own_projection(data: xr.Dataset, path: Path) -> Proj | None:
     """The projection that the control file stated, in km, or None for a flat grid.
 
     It is read from the echo of that line, since the file's CF attributes are incomplete or wrong.
     """
-    line = getattr(data, "b1l2", "0 0")
+    line = data.attrs.get("b1l2", "0 0")
     try:
         _, number, *values = leading_numbers(line)
         if number == 0:

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from netCDF4 import Dataset
+import xarray as xr
 
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
-from ash3demu.formats.ash3d_output import ash3d_cells, filled, from_ash3d
+from ash3demu.formats.ash3d_output import ash3d_cells, from_ash3d
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.header import Columns
-from ash3demu.formats.maps import DENSITY
-from ash3demu.formats.netcdf import is_netcdf, users_dataset
+from ash3demu.formats.maps import DENSITY, Axes2D
+from ash3demu.formats.netcdf import floats, is_netcdf, users_dataset
 from ash3demu.formats.observations import read_located
 from ash3demu.formats.places import Place
-from ash3demu.formats.times import Times, read_times
-from ash3demu.formats.units import DEPOSIT, Quantity, deposit_column, spellings
+from ash3demu.formats.times import Times, count_times, read_distinct_times
+from ash3demu.formats.units import CF_UNITS, DEPOSIT, Quantity, deposit_column, spellings
 
 MAX_CELLS, MAX_VALUES = 1_000_000, 20_000_000
 
@@ -62,60 +62,59 @@ def _check_size(path: Path, cells: int, times: int = 1) -> None:
         )
 
 
-def _from_ash3d(data: Dataset, path: Path, crs: str | None) -> Field:
+def _from_ash3d(data: xr.Dataset, path: Path, crs: str | None) -> Field:
     if "tn" not in data.variables:  # written last: without it, the deposit is a stale snapshot
         raise InputError(f"{path} is from an Ash3d run that did not finish: it has no tn.")
     _check_size(path, int(data["depothickFin"].size))
     frame, km, areal_scale = ash3d_cells(data, path, crs)
     # Ash3d spreads a cell's mass over its area on the projection, and not on the ground.
-    values = (np.maximum(filled(data["depothickFin"]), 0) * areal_scale).reshape(1, -1)
-    density = getattr(data, "DepositDensity", None)
+    values = (np.maximum(floats(data["depothickFin"]), 0) * areal_scale).reshape(1, -1)
+    density = data.attrs.get("DepositDensity")
     return Field(frame, km.reshape(-1, 2), values, "thickness", None, density)
 
 
-def _ours(data: Dataset, path: Path, run: int | None, crs: str | None) -> Field:
-    quantity: Quantity = "load" if "load" in data.variables else "thickness"
-    if quantity not in data.variables:
+def _ours(data: xr.Dataset, path: Path, run: int | None, crs: str | None) -> Field:
+    quantity: Quantity = "load" if "load" in data else "thickness"
+    if quantity not in data:
         raise InputError(
             f"{path} has no map of thickness or load. Use one from harvest, predict, invert or "
             "Ash3d."
         )
     maps = data[quantity]
-    if (units := getattr(maps, "units", "none")) != {"load": "kg m-2", "thickness": "mm"}[quantity]:
+    if (units := maps.attrs.get("units", "none")) != CF_UNITS[quantity]:
         raise InputError(f"{path}: its {quantity} has the unit '{units}', which is unknown here.")
-    if maps.dimensions[-2:] != ("y", "x") or getattr(data["x"], "units", "") != "km":
+    if maps.dims[-2:] != ("y", "x") or data["x"].attrs.get("units") != "km":
         raise InputError(f"{path}: its {quantity} is not on the axes y and x, in km.")
-    runs = maps.shape[0] if maps.ndim > 2 else 1
+    runs = len(maps) if maps.ndim > 2 else 1
     if (run is None and runs > 1) or not 0 <= (run or 0) < runs:
         raise InputError(f"{path} has {runs:,} map(s). Choose one with --run, from 0.")
-    _check_size(path, int(maps.size) // runs)
+    _check_size(path, maps.size // runs)
+    chosen = data.isel({maps.dims[0]: run or 0}) if maps.ndim > 2 else data
     place = None
-    if "crs" in data.variables:
-        origin = (f"{name}_of_projection_origin" for name in ("longitude", "latitude"))
-        lon, lat = (float(data["crs"].getncattr(name)) for name in origin)
-        place = Place(lon, lat, crs or getattr(data, "survey_crs", None))
-    km = np.stack(np.meshgrid(filled(data["x"]), filled(data["y"])), axis=-1).reshape(-1, 2)
-    values = filled(maps, run or 0) if maps.ndim > 2 else filled(maps)
-    density = float(filled(data[DENSITY]).ravel()[run or 0]) if DENSITY in data.variables else None
-    return Field(Frame(place), km, values.reshape(1, -1), quantity, None, density)
+    if "crs" in data:
+        lon = float(data["crs"].longitude_of_projection_origin)
+        lat = float(data["crs"].latitude_of_projection_origin)
+        place = Place(lon, lat, crs or data.attrs.get("survey_crs"))
+    km = Axes2D(floats(data["x"]), floats(data["y"])).centres_km().reshape(-1, 2)
+    density = floats(chosen[DENSITY]).item() if DENSITY in data else None
+    return Field(Frame(place), km, floats(chosen[quantity]).reshape(1, -1), quantity, None, density)
 
 
 def _from_table(path: Path, columns: Columns, unit: str | None, crs: str | None) -> Field:
     table = read_located(path, spellings(DEPOSIT), columns, "field-")
     name, (quantity, factor) = deposit_column(table, unit, "field-")
     table.report_unused()
-    frame, times = Frame.of(table, crs), read_times(table)
+    frame = Frame.of(table, crs)
+    times, when = read_distinct_times(table)
     km = frame.locate(table)
     cell = pd.factorize(km.round(7) @ [1, 1j])[0]
-    distinct, when = np.unique(times.values if times else 0 * cell, return_inverse=True)
-    _check_size(path, cell.max() + 1, len(distinct))
-    repeated = pd.Index(cell * len(distinct) + when).duplicated()
-    table.require(name, ~repeated, "is a second value for its cell" + " and time" * bool(times))
-    if lacking := (cell.max() + 1) * len(distinct) - len(table):
+    moments, cells = count_times(times), cell.max() + 1
+    _check_size(path, cells, moments)
+    repeated = pd.Index(cell * moments + when).duplicated()
+    its = "cell and time" if times else "cell"
+    table.require(name, ~repeated, f"is a second value for its {its}")
+    if lacking := cells * moments - len(table):
         raise InputError(f"{path} lacks {lacking:,} value(s): every time needs the same cells.")
-    values = np.empty((len(distinct), cell.max() + 1))
+    values = np.empty((moments, cells))
     values[when, cell] = table.numbers(name) * factor
-    centres = km[np.unique(cell, return_index=True)[1]]
-    return Field(
-        frame, centres, values, quantity, times and times._replace(values=distinct.astype(float))
-    )
+    return Field(frame, km[np.unique(cell, return_index=True)[1]], values, quantity, times)

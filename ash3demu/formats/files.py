@@ -1,49 +1,67 @@
 """Reading users' text, and writing files that are never left half done."""
 
 import gzip
+import io
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from math import inf
 from pathlib import Path
 from typing import TextIO
+
+from charset_normalizer import from_bytes
 
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.formats.guard import Output, check_new_folder, note_input
 from ash3demu.formats.leftovers import discard, partial_in, remove_leftovers
 
-_PACKING = 10  # about how much smaller gzip makes a table
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
 # Within `together`: each file's name, with the finished file that is waiting to take it.
 _waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
 
 
-@contextmanager
-def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
-    note_input(path)
-    packed = path.suffix.lower() == ".gz"
-    max_bytes //= _PACKING if packed else 1
-    try:
-        if path.stat().st_size > max_bytes:
-            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-        with (gzip.open if packed else open)(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
+def open_text(path: Path, max_bytes: int) -> TextIO:
+    """Open a user's text, which may be packed as .gz, in UTF-8, UTF-16 or Windows-1252."""
+    content = _read_bytes(path, max_bytes)
+    # Left to rank every code page, the library takes a short file's accents for Chinese, and
+    # UTF-8's ≥ for three Windows letters. So it is asked only which of ours can hold the text.
+    possible = [one.encoding for one in from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf)]
+    if not possible:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
-        ) from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        )
+    encoding = min(possible, key=_ENCODINGS.index).replace("utf_8", "utf_8_sig")  # drops a mark
+    return io.TextIOWrapper(io.BytesIO(content), encoding)
+
+
+def _read_bytes(path: Path, max_bytes: int) -> bytes:
+    content = io.BytesIO()
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with _reading(path), opener(path, "rb") as file:
+        size = path.stat().st_size
+        while size <= max_bytes and (block := file.read(2**16)):
+            content.write(block)
+            size = content.tell()
+    if size > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
+    return content.getvalue()
 
 
 def first_bytes(path: Path) -> bytes:
-    """The four that tell binary formats apart."""
+    """A file's first four bytes, which tell binary formats apart."""
+    with _reading(path), path.open("rb") as file:
+        return file.read(4)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     note_input(path)
     try:
-        with path.open("rb") as file:
-            return file.read(4)
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 

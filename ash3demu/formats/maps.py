@@ -1,22 +1,29 @@
-"""Maps as CF netCDF."""
+"""Maps as xarray Datasets with units and coordinates, and as CF netCDF files."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from netCDF4 import Dataset
+from numpy.typing import ArrayLike
 
-from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.arrays import Bools, Floats
 from ash3demu.formats.files import replacing
-from ash3demu.formats.netcdf import open_dataset
+from ash3demu.formats.netcdf import write_dataset
 from ash3demu.formats.places import Place
 from ash3demu.formats.times import Times
+from ash3demu.formats.units import CF_UNITS, Quantity
 from ash3demu.physics.grid import Grid
 from ash3demu.version import __version__
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 DENSITY = "deposit_density_kgm3"
+_CELLS_AT_ONCE = 500_000
 
 
 class Axes2D(NamedTuple):
@@ -25,52 +32,72 @@ class Axes2D(NamedTuple):
     x_km: Floats
     y_km: Floats
 
+    def centres_km(self) -> Floats:
+        """Every cell's east and north, shaped (y, x, 2)."""
+        return np.stack(np.meshgrid(self.x_km, self.y_km), axis=-1)
+
 
 Raster = Grid | Axes2D
 
 
-@contextmanager
-def map_file(path: Path, grid: Raster, place: Place | None) -> Iterator[Dataset]:
-    """A file with the axes y and x and, if the vent has a position, their CRS."""
-    with replacing(path) as partial, open_dataset(partial, "w") as data:
-        data.setncatts({"Conventions": "CF-1.8", "source": f"ash3demu {__version__}"})
-        for name, values, way in (("y", grid.y_km, "north"), ("x", grid.x_km, "east")):
-            about = {"standard_name": f"projection_{name}_coordinate", "axis": name.upper()}
-            add_axis(
-                data,
-                name,
-                values,
-                units="km",
-                long_name=f"distance {way} of the vent, or other origin",
-                **about,
-            )
-        if place:
-            data.createVariable("crs", "i4").setncatts(place.grid_crs("km").to_cf())
-            data.setncatts({"survey_crs": place.crs} if place.crs else {})
-        yield data
+class MapVariable(NamedTuple):
+    """An array with its axes and attributes. One named after its only axis is a coordinate."""
+
+    axes: Sequence[str]
+    values: ArrayLike
+    attributes: Mapping[str, str]
 
 
-def add_axis(data: Dataset, name: str, values: Floats | Ints, **attributes: str) -> None:
-    data.createDimension(name, len(values))
-    axis = data.createVariable(name, values.dtype.str, (name,))
-    axis[:] = values
-    axis.setncatts(attributes)
+def variable(
+    axes: str, values: ArrayLike, units: str | None, meaning: str, **others: str
+) -> MapVariable:
+    """Describe an array for a map file. `axes` has spaces between names, as in 'run y x'."""
+    attributes = {"units": units} if units else {}
+    return MapVariable(axes.split(), values, {**attributes, "long_name": meaning, **others})
 
 
-def add_times(data: Dataset, times: Times | None) -> bool:
-    """Says whether there are any."""
-    if times:
-        add_axis(data, "time", times.values, units="hours since 1970-01-01" if times.dated else "1")
-    return bool(times)
+def time_axis(times: Times | None) -> dict[str, MapVariable]:
+    """The coordinate `time` by its name, or nothing if there are no times."""
+    if times is None:
+        return {}
+    units = "hours since 1970-01-01" if times.dated else "1"
+    return {"time": variable("time", times.values, units, "time")}
 
 
-def add_maps(data: Dataset, name: str, along: str | None, **attributes: str | float) -> Any:
-    """An empty variable, shaped (along, y, x)."""
-    axes = (along, "y", "x") if along else ("y", "x")
-    chunk = (1, len(data["y"]), len(data["x"]))[-len(axes) :]
-    variable = data.createVariable(name, "f4", axes, "zlib", chunksizes=chunk, fill_value=np.nan)
-    variable.setncatts(attributes | ({"grid_mapping": "crs"} if "crs" in data.variables else {}))
-    return variable
+def map_dataset(
+    grid: Raster, place: Place | None, variables: Mapping[str, MapVariable], **attributes: Any
+) -> xr.Dataset:
+    """Put variables on the axes y and x, in km, with a CRS if their origin has a position."""
+    import xarray as xr
+
+    data = xr.Dataset(attrs={"Conventions": "CF-1.8", "source": f"ash3demu {__version__}"})
+    for axis, km, way in (("y", grid.y_km, "north"), ("x", grid.x_km, "east")):
+        meaning = f"distance {way} of the vent, or other origin"
+        role = {"standard_name": f"projection_{axis}_coordinate", "axis": axis.upper()}
+        data[axis] = variable(axis, km, "km", meaning, **role)
+    if place:
+        data["crs"] = (), np.int32(0), place.grid_crs("km").to_cf()
+        if place.crs:
+            data.attrs["survey_crs"] = place.crs
+    data.update(variables)
+    for layer in data.data_vars.values():
+        if layer.dims[-2:] == ("y", "x"):
+            one_map = (1,) * (layer.ndim - 2) + layer.shape[-2:]
+            layer.encoding.update(dtype="f4", zlib=True, chunksizes=one_map, _FillValue=np.nan)
+            if place:
+                layer.attrs["grid_mapping"] = "crs"
+    data.attrs.update(attributes)
+    return data
+
+
+def write_map_file(
+    path: Path, maps: xr.Dataset | Iterator[xr.Dataset], along: str | None = None
+) -> None:
+    """Write maps as netCDF. Those too large for memory come in blocks, to join `along` an axis."""
+    import xarray as xr
+
+    with replacing(path) as partial:
+        write_dataset(partial, [maps] if isinstance(maps, xr.Dataset) else maps, along)
 
 
 def write_maps(
@@ -83,16 +110,26 @@ def write_maps(
     load: bool,
     extrapolated: Bools | None = None,
 ) -> None:
-    """A run at a time: its deposit, and its sd if it has one. NaN marks a run with no result."""
-    quantity, units = ("load", "kg m-2") if load else ("thickness", "mm")
+    """Write each run's deposit, and its sd if it has one. NaN marks a run with no result."""
+    quantity: Quantity = "load" if load else "thickness"
     meanings = {quantity: f"deposit {quantity}", "sd": "standard deviation of the emulator's error"}
-    with map_file(path, grid, place) as data:
-        add_axis(data, "run", np.arange(len(densities_kgm3), dtype="i4"), long_name="scenario")
-        data.createVariable(DENSITY, "f8", ("run",))[:] = densities_kgm3
-        if extrapolated is not None:
-            data.createVariable("extrapolated", "i1", ("run",))[:] = extrapolated
-        for run, layers in enumerate(maps):
-            for (name, meaning), layer in zip(meanings.items(), layers, strict=False):
-                if run == 0:
-                    add_maps(data, name, "run", units=units, long_name=meaning)
-                data[name][run] = layer
+
+    def blocks() -> Iterator[xr.Dataset]:
+        remaining, done = iter(maps), 0
+        runs_at_once = max(1, _CELLS_AT_ONCE // (len(grid.x_km) * len(grid.y_km)))
+        while block := list(islice(remaining, runs_at_once)):
+            runs = np.arange(done, done + len(block), dtype="i4")
+            densities = np.asarray(densities_kgm3, float)[runs]
+            variables = {
+                "run": variable("run", runs, None, "scenario"),
+                DENSITY: variable("run", densities, "kg m-3", "deposit density"),
+            }
+            if extrapolated is not None:
+                flags = np.asarray(extrapolated, "i1")[runs]
+                variables["extrapolated"] = variable("run", flags, None, "beyond trained ranges")
+            for name, layer in zip(meanings, np.swapaxes(block, 0, 1), strict=False):
+                variables[name] = variable("run y x", layer, CF_UNITS[quantity], meanings[name])
+            yield map_dataset(grid, place, variables)
+            done += len(block)
+
+    write_map_file(path, blocks(), along="run")

@@ -9,6 +9,7 @@ from ash3demu.formats.table import Table
 
 Quantity = Literal["thickness", "load", "value"]  # in mm, in kg/m², and with no unit
 UNIT_NAMES = {"thickness": "mm", "load": "kg/m²", "value": ""}
+CF_UNITS = {"thickness": "mm", "load": "kg m-2", "value": "1"}
 
 
 class Unit(NamedTuple):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
 from ash3demu.analysis.cloud.compare import Comparison
@@ -16,13 +17,18 @@ from ash3demu.formats.files import together
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.guard import Output, beside, guard, map_or_table
 from ash3demu.formats.kinds import Kind
-from ash3demu.formats.maps import Axes2D, add_axis, add_times, map_file
+from ash3demu.formats.maps import Axes2D, map_dataset, time_axis, variable, write_map_file
 from ash3demu.formats.table import write_table
 from ash3demu.formats.times import Times
 from ash3demu.report.figures import POINT, TRUTH
 from ash3demu.report.page import write_png
 
-_UNITS = {CONCENTRATION: "kg km-3", LOAD: "kg km-2", NOISE: "kg km-3", LEAST: "kg km-3"}
+_VARIABLES = {
+    CONCENTRATION: ("z y x", "kg km-3", "mean concentration of ash in the cell"),
+    LOAD: ("y x", "kg km-2", "ash in the whole column"),
+    NOISE: ("z y x", "kg km-3", "standard deviation of the count of particles"),
+    LEAST: ("", "kg km-3", "concentration that one of the heaviest particles makes"),
+}
 _DOTS, _LEAST_RATIO = 3000, -5.0
 
 
@@ -36,49 +42,40 @@ def track_outputs(table: Path) -> list[Output]:
 
 
 def write_density(density: Density, output: str | Path) -> None:
-    """Every cell of the grid: as netCDF if the name ends in .nc, or else as a table."""
+    """Write every cell of a cloud's grid: as netCDF if the name ends in .nc, or else as a table."""
     wanted = map_or_table(path := Path(output))
     with guard(wanted, made_from=density):
-        edges, grids = density.grids()
-        x, y, z = ((axis[1:] + axis[:-1]) / 2 for axis in edges)
         if wanted.kind is Kind.MAP:
-            _write_grids(path, density, grids, x, y, z)
+            write_map_file(path, _maps_by_time(density), along="time" if density.times else None)
         else:
-            write_table(path, _layers(density, grids, x, y, z))
+            write_table(path, _tables_by_layer(density))
 
 
-def _write_grids(
-    path: Path,
-    density: Density,
-    grids: Iterator[dict[str, Floats]],
-    x: Floats,
-    y: Floats,
-    z: Floats,
-) -> None:
-    with map_file(path, Axes2D(x, y), density.frame.place) as data:
-        add_axis(data, "z", z, units="km", long_name="height above the ground", positive="up")
-        timed = add_times(data, density.times)
-        for time, layers in enumerate(grids):
-            for name, values in layers.items():
-                if name not in data.variables:
-                    axes = ("time",) * timed + ("z", "y", "x")[3 - values.ndim :]
-                    data.createVariable(name, "f4", axes, "zlib", complevel=1).units = _UNITS[name]
-                    if density.frame.place and values.ndim:
-                        data[name].grid_mapping = "crs"
-                data[name][time if timed else ...] = values
+def _maps_by_time(density: Density) -> Iterator[xr.Dataset]:
+    edges, grids = density.grids()
+    x, y, z = edges.centres_km
+    for time, grid in enumerate(grids):
+        variables = time_axis(density.times.take([time]) if density.times else None)
+        variables["z"] = variable("z", z, "km", "height above the ground", positive="up")
+        for name, values in grid.items():
+            axes, units, meaning = _VARIABLES[name]
+            if density.times:
+                axes, values = f"time {axes}", values[None]
+            variables[name] = variable(axes, values.astype("f4"), units, meaning)
+        yield map_dataset(Axes2D(x, y), density.frame.place, variables)
 
 
-def _layers(
-    density: Density, grids: Iterator[dict[str, Floats]], x: Floats, y: Floats, z: Floats
-) -> Iterator[pd.DataFrame]:
-    where = density.frame.columns(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+def _tables_by_layer(density: Density) -> Iterator[pd.DataFrame]:
+    edges, grids = density.grids()
+    x, y, z = edges.centres_km
+    where = density.frame.columns(Axes2D(x, y).centres_km().reshape(-1, 2))
     labels = density.times.labels() if density.times else []
-    for time, layers in enumerate(grids):
-        for k, height in enumerate(z):
-            shape = len(z), len(y), len(x)
-            values = {name: np.broadcast_to(v, shape)[k].ravel() for name, v in layers.items()}
-            when = {"time": labels[time]} if labels else {}
-            yield pd.DataFrame({**where, "z_km": height, **when, **values})
+    for time, grid in enumerate(grids):
+        when = {"time": labels[time]} if labels else {}
+        filled = {name: np.broadcast_to(values, edges.shape) for name, values in grid.items()}
+        for layer, height in enumerate(z):
+            columns = {name: values[layer].ravel() for name, values in filled.items()}
+            yield pd.DataFrame({**where, "z_km": height, **when, **columns})
 
 
 def _elapsed(times: Times | None) -> tuple[Floats, str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 from matplotlib.figure import Figure
 
 from ash3demu.analysis.fusion import Fusion, check_mappable
@@ -11,8 +12,9 @@ from ash3demu.arrays import Floats
 from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, beside, guard, map_or_table
 from ash3demu.formats.kinds import Kind
-from ash3demu.formats.maps import Axes2D, add_maps, add_times, map_file
+from ash3demu.formats.maps import Axes2D, map_dataset, time_axis, variable, write_map_file
 from ash3demu.formats.table import write_table
+from ash3demu.formats.units import CF_UNITS
 from ash3demu.report.figures import panel_grid
 from ash3demu.report.map_figures import map_panels, round_levels
 from ash3demu.report.page import write_page
@@ -63,7 +65,7 @@ def write_fusion(found: Fusion, output: str | Path) -> list[Path]:
     outputs = fusion_outputs(result)
     with guard(*outputs, made_from=found), together(outputs) as written:
         if outputs[0].kind is Kind.MAP:
-            _write_maps(found, result)
+            write_map_file(result, _maps(found))
         else:
             write_table(result, found.table)
         if len(found.scores):
@@ -79,21 +81,19 @@ def write_fusion(found: Fusion, output: str | Path) -> list[Path]:
     return written
 
 
-def _write_maps(found: Fusion, path: Path) -> None:
-    field = found.problem.field
+def _maps(found: Fusion) -> xr.Dataset:
+    field, quantity = found.problem.field, found.problem.seen.quantity
     check_mappable(field, found.on_cells)
     (x, column), (y, row) = (np.unique(axis, return_inverse=True) for axis in field.km.T)
-    quantity = found.problem.seen.quantity
-    units = {"thickness": "mm", "load": "kg m-2", "value": "1"}[quantity]
-    with map_file(path, Axes2D(x, y), field.frame.place) as data:
-        data.setncatts({"model": found.model, "transform": found.problem.transform.scale})
-        along = "time" if add_times(data, field.times) else None
-        for name, meaning in _LAYERS.items():
-            maps = np.empty((len(field.values), len(y), len(x)))
-            maps[:, row, column] = found.table[name].to_numpy(float).reshape(len(maps), -1)
-            about = {"units": "1" if name == "extrapolated" else units, "long_name": meaning}
-            called = quantity if name == "value" else name
-            add_maps(data, called, along, **about)[:] = maps if along else maps[0]
+    variables = time_axis(field.times)
+    for name, meaning in _LAYERS.items():
+        maps = np.empty((len(field.values), len(y), len(x)))
+        maps[:, row, column] = found.table[name].to_numpy(float).reshape(len(maps), -1)
+        axes, values = ("time y x", maps) if field.times else ("y x", maps[0])
+        units = "1" if name == "extrapolated" else CF_UNITS[quantity]
+        variables[quantity if name == "value" else name] = variable(axes, values, units, meaning)
+    about = {"model": found.model, "transform": found.problem.transform.scale}
+    return map_dataset(Axes2D(x, y), field.frame.place, variables, **about)
 
 
 def fusion_figures(found: Fusion) -> Iterator[tuple[str, Figure]]:
@@ -103,7 +103,7 @@ def fusion_figures(found: Fusion) -> Iterator[tuple[str, Figure]]:
     now, columns = seen.take(problem.points.when == when), found.at_time(when)
     low, high = problem.cells.km.min(axis=0), problem.cells.km.max(axis=0)
     axes = Axes2D(*np.linspace(low, high, _PIXELS).T)
-    cell, inside = problem.cells.find(np.stack(np.meshgrid(*axes), axis=-1))
+    cell, inside = problem.cells.find(axes.centres_km())
 
     def raster(name: str) -> Floats:
         return np.where(inside, columns[name][cell], np.nan)

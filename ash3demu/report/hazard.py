@@ -16,8 +16,9 @@ from ash3demu.formats.files import together
 from ash3demu.formats.gis import write_contours, write_geotiff
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
-from ash3demu.formats.maps import add_axis, add_maps, map_file
+from ash3demu.formats.maps import map_dataset, variable, write_map_file
 from ash3demu.formats.table import write_table
+from ash3demu.formats.units import CF_UNITS
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid
 from ash3demu.report.map_figures import map_panels
 from ash3demu.report.page import population_facts, write_page
@@ -68,27 +69,26 @@ def _write_files(hazard: Hazard, folder: Path) -> None:
 
 
 def _write_netcdf(hazard: Hazard, maps: Maps, path: Path) -> None:
-    config, units = hazard.population.config, "kg m-2" if hazard.quantity == "load" else "mm"
-    with map_file(path, maps.grid, config.place) as data:
-        about: dict[str, object] = {
-            "scenarios": hazard.scenarios,
-            "extrapolated_scenarios": hazard.extrapolated,
-        }
-        about["source"] = " ".join(hazard.notes)
-        data.setncatts(
-            {"title": f"{config.name}: ash-fall hazard", "comment": CONDITIONAL, **about}
-        )
-        add_axis(data, "threshold", hazard.thresholds, units=units, long_name=hazard.quantity)
-        add_axis(data, "probability", ISOMASS, units="1", long_name="probability of exceedance")
-        for end, values in zip(("", "_lower", "_upper"), maps.exceedance, strict=True):
-            meaning = "probability of exceeding the threshold"
-            if end:
-                meaning += f": its {end[1:]} bound for emulator error, of which there is none"
-            add_maps(data, f"exceedance{end}", "threshold", units="1", long_name=meaning)[:] = (
-                values
-            )
-        meaning = f"{hazard.quantity} that is exceeded with the probability"
-        add_maps(data, "isomass", "probability", units=units, long_name=meaning)[:] = maps.isomass
+    config, units = hazard.population.config, CF_UNITS[hazard.quantity]
+    exceeded = f"{hazard.quantity} that is exceeded with the probability"
+    variables = {
+        "threshold": variable("threshold", hazard.thresholds, units, hazard.quantity),
+        "probability": variable("probability", ISOMASS, "1", "probability of exceedance"),
+        "isomass": variable("probability y x", maps.isomass, units, exceeded),
+    }
+    for end, values in zip(("", "_lower", "_upper"), maps.exceedance, strict=True):
+        meaning = "probability of exceeding the threshold"
+        if end:
+            meaning += f": its {end[1:]} bound for emulator error, of which there is none"
+        variables[f"exceedance{end}"] = variable("threshold y x", values, "1", meaning)
+    about = {
+        "title": f"{config.name}: ash-fall hazard",
+        "comment": CONDITIONAL,
+        "source": " ".join(hazard.notes),
+        "scenarios": hazard.scenarios,
+        "extrapolated_scenarios": hazard.extrapolated,
+    }
+    write_map_file(path, map_dataset(maps.grid, config.place, variables, **about))
 
 
 def _titles(hazard: Hazard, maps: Maps) -> tuple[dict[str, Floats], dict[str, Floats]]:

@@ -12,7 +12,7 @@ from ash3demu.analysis.inversion.summary import unwrapped
 from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
-from ash3demu.formats.maps import DENSITY, add_maps, map_file
+from ash3demu.formats.maps import DENSITY, map_dataset, variable, write_map_file
 from ash3demu.formats.table import write_table
 from ash3demu.formats.units import UNIT_NAMES
 from ash3demu.physics.scenario import WIND_FILE
@@ -98,11 +98,12 @@ def _write_files(found: Inversion, folder: Path) -> None:
 
 
 def _write_map(found: Inversion, deposit: Deposit, path: Path) -> None:
-    config = found.population.config
-    with map_file(path, config.map_grid, config.place) as data:
-        data.createVariable(DENSITY, "f8")[...] = deposit.density_kgm3
-        meaning = "posterior median of the deposit thickness"
-        add_maps(data, "thickness", None, units="mm", long_name=meaning)[:] = deposit.thickness_mm
+    config, meaning = found.population.config, "posterior median of the deposit thickness"
+    variables = {
+        DENSITY: variable("", float(deposit.density_kgm3), "kg m-3", "deposit density"),
+        "thickness": variable("y x", deposit.thickness_mm, "mm", meaning),
+    }
+    write_map_file(path, map_dataset(config.map_grid, config.place, variables))
 
 
 def _figures(found: Inversion) -> Iterator[tuple[str, Figure]]:

@@ -1,11 +1,10 @@
 """Ash3d's 1-D wind files: a title, the time and row count, a position, and then the rows."""
 
-import re
-
 import numpy as np
 
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
+from ash3demu.formats.fortran import leading_numbers
 from ash3demu.physics.atmosphere import standard_air, standard_height_km
 from ash3demu.physics.wind import Profile, components
 from ash3demu.weather.checks import Request, check_polar, checked
@@ -16,20 +15,14 @@ _USUAL = [_HEIGHT, _SPEED, _DIRECTION, _PRESSURE, _TEMPERATURE]
 _HIGHEST_HPA = 1500  # a larger pressure is in Pa
 
 
-def _numbers(line: str) -> list[float]:
-    """Those that start the line. As in Fortran, what follows them is a comment."""
-    values = []
-    for word in re.split(r"[\s,;]+", re.split(r"[#!]", line)[0].strip()):
-        try:
-            values.append(float(word.lower().replace("d", "e")))
-        except ValueError:
-            break
-    return values if np.isfinite(values).all() else []
-
-
 def _after_title(lines: list[str]) -> list[tuple[int, list[float]]]:
-    numbered = [(number, _numbers(line)) for number, line in enumerate(lines, 1)][1:]
-    return [(n, values) for n, values in numbered if lines[n - 1].strip(" \t,;")]
+    """The number of each line that is not blank, with the finite numbers that start it."""
+    rows = []
+    for number, line in enumerate(lines[1:], 2):
+        if line.strip(" \t,;"):
+            values = leading_numbers(line.replace(";", ","))
+            rows.append((number, values if np.isfinite(values).all() else []))
+    return rows
 
 
 def recognises(lines: list[str]) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ash3demu.errors import InputError, suggest
+from ash3demu.formats.netcdf import is_netcdf
 from ash3demu.formats.table import write_table
 from ash3demu.physics.wind import Profile
 from ash3demu.weather import ash3d, era5, tables, wyoming
@@ -63,7 +64,7 @@ def read_profiles(
 
 
 def _format_shown(path: Path) -> str | None:
-    if era5.recognises(path):
+    if is_netcdf(path):
         return "era5"
     lines = first_lines(path)
     tests = {"wyoming": wyoming.recognises, "ash3d": ash3d.recognises, "table": tables.recognises}

@@ -1,6 +1,5 @@
 """Winds as plain tables: our own, and the three columns of Tephra2 and TephraProb."""
 
-import re
 from itertools import chain
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from ash3demu.errors import InputError
 from ash3demu.formats.header import column_key
 from ash3demu.formats.table import read_table
+from ash3demu.formats.times import date_in_name
 from ash3demu.physics.wind import Profile, components
 from ash3demu.weather.checks import COLUMNS, Request, check_polar, checked
 
@@ -18,9 +18,6 @@ _TEPHRA2 = (
     ("direction", "direction_deg", "wind_direction", "dir", "azimuth"),
 )
 _TIME = ("time", "date", "datetime")
-_DATE_IN_NAME = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])[-_]?([0-3]\d)(?:[-_T]?([0-2]\d))?"
-)
 
 
 def recognises(lines: list[str]) -> bool:
@@ -64,7 +61,6 @@ def read_tephra2(request: Request) -> list[Profile]:
     check_polar(str(request.path), speed, to_deg)
     if height_m.max() < 100:
         raise InputError(f"{request.path} ends at {height_m.max():g} m. Heights must be in metres.")
-    found = _DATE_IN_NAME.search(request.path.name)
-    time = "{}-{}-{}T{}:00".format(*found.groups("00")) if found else ""
+    time = date_in_name(request.path.name)
     wind = components(-speed, to_deg)
     return [checked(str(request.path), request.name, [height_m / 1000, *wind], time)]

@@ -9,14 +9,14 @@ import numpy as np
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
+from ash3demu.formats.times import TO_THE_MINUTE, parse_dates
 from ash3demu.physics.wind import Profile, components
 from ash3demu.weather.checks import NoProfile, Request, check_polar, checked
 
 _MAX_BYTES = 200_000_000
 _HEADER = re.compile(r"^ *PRES +HGHT .*DRCT.*$", re.MULTILINE)
-_TIME = re.compile(r"Observations at (\d\d)Z (\d\d) (\w{3}) (\d{4})")
+_TIME = re.compile(r"Observations at (\d\d)Z (\d\d \w{3} \d{4})")
 _ERROR_PAGE = re.compile(r"Can't get [^\n<]*")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TO_MS = {"SKNT": 1852 / 3600, "SPED": 1.0}
 
 log = logging.getLogger(__name__)
@@ -49,12 +49,10 @@ def read(request: Request) -> list[Profile]:
     return profiles
 
 
-def _time(before: str) -> str:
-    found = _TIME.findall(before)
-    if not found or found[-1][2].lower() not in _MONTHS:
-        return ""
-    hour, day, month, year = found[-1]
-    return f"{year}-{_MONTHS.index(month.lower()) + 1:02}-{day}T{hour}:00"
+def _time(title: str) -> str:
+    """The last time that the text above a sounding gives, in ISO 8601, or ''."""
+    dates = parse_dates([f"{day} {hour}:00" for hour, day in _TIME.findall(title)]).dropna()
+    return dates[-1].strftime(TO_THE_MINUTE) if len(dates) else ""
 
 
 def _columns(header: str, body: str, where: str) -> list[Floats]:

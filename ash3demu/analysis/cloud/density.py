@@ -21,7 +21,7 @@ from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.observations import read_located
 from ash3demu.formats.places import position_columns
 from ash3demu.formats.table import Table
-from ash3demu.formats.times import Times, rows_at_times
+from ash3demu.formats.times import Times, count_times, rows_at_times
 
 CONCENTRATION, LOAD = "concentration_kg_km3", "load_kg_km2"
 LEAST, NOISE = "least_kg_km3", "shot_noise_kg_km3"
@@ -128,7 +128,7 @@ class Density:
 
     def grids(self) -> tuple[Edges, Iterator[dict[str, Floats]]]:
         """Cell means, a time at a time. The grid holds the cloud at all of them."""
-        edges, moments = self._estimate.edges(), len(self.times.values) if self.times else 1
+        edges, moments = self._estimate.edges(), count_times(self.times)
         return edges, (self._estimate.on_grid(time, edges) for time in range(moments))
 
     def at(self, points: str | Path) -> pd.DataFrame:

@@ -27,6 +27,11 @@ class Edges(NamedTuple):
     def sides_km(self) -> Floats:
         return np.array([float(f"{np.diff(axis).mean():.10g}") for axis in self])
 
+    @property
+    def centres_km(self) -> list[Floats]:
+        """The cells' centres along x, y and z."""
+        return [(axis[1:] + axis[:-1]) / 2 for axis in self]
+
     def cell_of(self, km: Floats) -> Ints:
         """Flat indices, and -1 outside. With no heights, they are into one layer."""
         shape, sides = self.shape[::-1][: km.shape[1]], self.sides_km[: km.shape[1]]

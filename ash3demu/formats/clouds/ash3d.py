@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-from netCDF4 import Dataset, date2num, num2date
 
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
-from ash3demu.formats.ash3d_output import ash3d_cells, filled, from_ash3d
+from ash3demu.formats.ash3d_output import ash3d_cells, from_ash3d
 from ash3demu.formats.clouds.source import MAX_PARTICLES, PROJECTION, Points, Source
-from ash3demu.formats.netcdf import users_dataset
-from ash3demu.formats.times import Times
+from ash3demu.formats.netcdf import floats, users_dataset
+from ash3demu.formats.times import axis_dates, dated_times
 
 
 def read_ash3d_cloud(path: Path) -> Source:
@@ -25,8 +24,11 @@ def read_ash3d_cloud(path: Path) -> Source:
         if np.prod(data["ashcon"].shape[2:]) > MAX_PARTICLES:
             raise InputError(f"{path} has more than the limit of {MAX_PARTICLES:,} cells.")
         frame, km, _ = ash3d_cells(data, path, projection=PROJECTION)
-        heights, areas, times = filled(data["z"]), filled(data["area"]), _times(data, path)
-        diameters = filled(data["gs_diameter"])[: data["ashcon"].shape[1]]
+        if not data["t"].size:
+            raise InputError(f"{path} has no output times.")
+        times = dated_times(axis_dates(data["t"]))
+        heights, areas = floats(data["z"]), floats(data["area"])
+        diameters = floats(data["gs_diameter"])[: data["ashcon"].shape[1]]
     sides, depths = _sides(km), _depths(heights)
     sizes = [f"{diameter:.5g}" for diameter in diameters]
     # Aggregates can have the diameter of another bin.
@@ -34,11 +36,13 @@ def read_ash3d_cloud(path: Path) -> Source:
 
     def read(time: int, size: int) -> Points:
         with users_dataset(path) as data:
-            mass = filled(data["ashcon"], (time, size)) * areas * depths[:, None, None]
+            mass = floats(data["ashcon"][time, size]) * areas * depths[:, None, None]
         if not np.isfinite(mass).all():
             raise InputError(f"{path}: some concentrations are missing or NaN, so the run failed.")
-        k, j, i = np.nonzero(mass > 0)
-        return Points(np.c_[km[j, i], heights[k]], mass[k, j, i], np.c_[sides[j, i], depths[k]])
+        layer, row, column = np.nonzero(mass > 0)
+        centres = np.column_stack([km[row, column], heights[layer]])
+        boxes = np.column_stack([sides[row, column], depths[layer]])
+        return Points(centres, mass[layer, row, column], boxes)
 
     return Source(frame, times, sizes, read, gridded=True)
 
@@ -56,11 +60,3 @@ def _depths(centres: Floats) -> Floats:
     for centre in centres:
         edges.append(2 * centre - edges[-1])
     return np.diff(edges)
-
-
-def _times(data: Dataset, path: Path) -> Times:
-    if not len(data["t"]):
-        raise InputError(f"{path} has no output times.")
-    dates = num2date(filled(data["t"]), data["t"].units)
-    seconds = np.asarray(date2num(dates, "seconds since 1970-01-01"), float)
-    return Times(seconds.round() / 3600, True)

@@ -5,7 +5,7 @@ A time has a header, and then three records for each particle: masses, position 
 
 import logging
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from ash3demu.formats.clouds.source import (
     of_particles,
 )
 from ash3demu.formats.frames import Frame, place_among
-from ash3demu.formats.times import Times
+from ash3demu.formats.times import Times, dated_times
 
 _HEADERS = (28, 24)  # bytes. Older versions wrote no minute.
 _FIRST_YEAR = 1940  # of those that two digits can mean
@@ -62,7 +62,7 @@ def _blocks(path: Path) -> Iterator[tuple[float, NDArray[Any]]]:
                 raise damaged
             try:
                 year = year if year >= 100 else _FIRST_YEAR + (year - _FIRST_YEAR) % 100
-                hours = datetime(year, *rest, tzinfo=UTC).timestamp() / 3600  # type: ignore[misc]
+                hours = dated_times([datetime(year, *rest)]).values[0]
             except ValueError:
                 raise damaged from None
             yield hours, words

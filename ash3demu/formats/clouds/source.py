@@ -8,7 +8,7 @@ import numpy as np
 
 from ash3demu.arrays import Floats, Ints
 from ash3demu.formats.frames import Frame
-from ash3demu.formats.times import Times
+from ash3demu.formats.times import Times, count_times
 
 MAX_PARTICLES, MAX_TIMES, MAX_SIZES = 20_000_000, 5000, 100
 HIGHEST_KM = 200.0
@@ -39,7 +39,7 @@ class Source:
 
     @property
     def moments(self) -> int:
-        return len(self.times.values) if self.times else 1
+        return count_times(self.times)
 
 
 def of_particles(

@@ -15,7 +15,7 @@ from ash3demu.formats.frames import Frame
 from ash3demu.formats.header import NUMBER
 from ash3demu.formats.places import POSITION_COLUMNS
 from ash3demu.formats.table import read_table
-from ash3demu.formats.times import TIME_COLUMNS, read_times
+from ash3demu.formats.times import TIME_COLUMNS, read_distinct_times
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +36,8 @@ def read_particle_table(path: Path) -> Source:
         table.require("mass_kg", mass >= 0, "is negative")
     else:
         log.warning("%s has no column mass_kg, so each particle counts as 1 kg.", path)
-    times = read_times(table)
-    distinct, when = np.unique(times.values if times else 0 * mass, return_inverse=True)
-    sizes, size = [ONE_SIZE], 0 * when
+    times, when = read_distinct_times(table)
+    sizes, size = [ONE_SIZE], np.zeros(len(table), int)
     if "size" in table:
         table.require("size", table.text("size") != "", "is empty")
         spelt, labels = pd.factorize(np.array(table.text("size").tolist()))
@@ -48,5 +47,4 @@ def read_particle_table(path: Path) -> Source:
         if all(map(NUMBER.fullmatch, sizes)):  # so that 1 and 1.0 are one size
             values, size = np.unique(table.numbers("size"), return_inverse=True)
             sizes = [f"{value:.12g}" for value in values]
-    times = times and times._replace(values=distinct)
     return of_particles(frame, times, sizes, km, mass, when * len(sizes) + size)
