@@ -15,10 +15,10 @@ from scipy import stats
 import ash3demu
 from ash3demu.analysis.cloud.file import Cloud
 from ash3demu.analysis.cloud.gridding import edges_around, extent, integrated
-from ash3demu.analysis.cloud.mixture import Mixture
+from ash3demu.analysis.cloud.mixture import AshMixture
 from ash3demu.analysis.score import score_pairs
 from ash3demu.errors import InputError
-from ash3demu.formats.clouds import read_cloud
+from ash3demu.formats.clouds.read import read_cloud
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.places import Place
 
@@ -78,14 +78,14 @@ def test_concentration_at_the_ground_is_that_of_a_reflected_puff():
 def test_a_grid_keeps_the_mass_however_thin_or_low_the_components(seed, cell_km):
     rng = np.random.default_rng(seed)
     shape = rng.normal(0, 1, (4, 3, 3)) * 10 ** rng.uniform(-3, 0.3, (4, 1, 3))
-    mixture = Mixture(rng.uniform(1, 9, 4), rng.normal(0, 2, (4, 3)), shape @ shape.mT)
+    mixture = AshMixture(rng.uniform(1, 9, 4), rng.normal(0, 2, (4, 3)), shape @ shape.mT)
     mass = integrated(mixture, edges_around(*extent(mixture), cell_km, cell_km))
     assert mass.min() >= -1e-12 and mass.sum() == pytest.approx(mixture.mass_kg.sum(), rel=2e-4)
 
 
 def test_cells_of_a_tilted_component_hold_what_its_draws_do():
     shape = np.array([[[4.0, 0, 0], [3, 1.5, 0], [0.8, -0.6, 0.3]]])
-    mixture = Mixture(np.ones(1), np.array([[1.0, -2, 1]]), shape @ shape.mT)
+    mixture = AshMixture(np.ones(1), np.array([[1.0, -2, 1]]), shape @ shape.mT)
     edges = edges_around(*extent(mixture), 2, 0.5)
     counts = np.histogramdd(mixture.sample(1_000_000, np.random.default_rng(0)), edges)[0].T
     assert abs(integrated(mixture, edges) - counts / 1e6).sum() < 0.03
@@ -110,7 +110,7 @@ def test_distances_are_true_km_anywhere(lon, lat):
 
 
 def one_puff(place, mean_km, sd_km):
-    mixture = Mixture(np.ones(1), np.array([mean_km], float), np.diag(np.square(sd_km))[None])
+    mixture = AshMixture(np.ones(1), np.array([mean_km], float), np.diag(np.square(sd_km))[None])
     return Cloud(Frame(place), None, ["all"], mixture, *np.zeros((3, 1), int))
 
 

@@ -12,7 +12,7 @@ from scipy.optimize import approx_fprime
 
 import ash3demu
 from ash3demu.analysis.fusion.algebra import stand_ins
-from ash3demu.analysis.fusion.cells import Cells
+from ash3demu.analysis.fusion.cells import FieldCells
 from ash3demu.analysis.fusion.latent import Latent
 
 MODELS = ["downscaler", "error", "smoother"]
@@ -64,13 +64,13 @@ def test_dynamic_coefficients_carry_into_a_time_with_no_measurements():
 
 def test_neighbours_on_a_turned_grid_of_oblong_cells():
     turn = np.array([[0.96, 0.28], [-0.28, 0.96]])
-    edges = Cells(square(9) * (1, 3) @ turn + 500).edges
+    edges = FieldCells(square(9) * (1, 3) @ turn + 500).edges
     assert len(edges) == 2 * 9 * 8
     assert set(edges[:, 1] - edges[:, 0]) == {1, 9}
 
 
 def test_the_latent_field_against_dense_algebra():
-    rng, cells = np.random.default_rng(0), Cells(square(20))
+    rng, cells = np.random.default_rng(0), FieldCells(square(20))
     x = icar(20, rng, 10) + rng.normal(0, 0.8, (10, 400))
     latent = Latent(x, cells.edges, np.array([0, 210]))
     assert (latent.noise, latent.ratio) == pytest.approx((0.64, 0.64), rel=0.2)

@@ -14,7 +14,7 @@ from pyproj import Geod
 
 import ash3demu
 from ash3demu.errors import InputError
-from ash3demu.formats.clouds import read_cloud
+from ash3demu.formats.clouds.read import read_cloud
 from ash3demu.formats.fields import read_field
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.ash3d import ash3d_inputs

@@ -18,27 +18,36 @@ log = logging.getLogger(__name__)
 def score_pairs(
     measured: Floats, modelled: Floats, threshold: float = 0.0
 ) -> dict[str, float | None]:
-    """A score that is undefined, such as R of a constant, is None, and so is the rank."""
-    m, c = (np.where(np.asarray(v, float) > threshold, v, 0.0) for v in (measured, modelled))
-    if not (m.any() or c.any()):
+    """Draxler's rank of paired values, from 0 to 4, with its parts (Crawford 2020, equation 1).
+
+        rank = R² + (1 - |FB| / 2) + FMS / 100 + (1 - KS / 100)
+
+    R is Pearson's correlation, and FB = 2 (modelled - measured) / (modelled + measured), of the
+    means. FMS is the % of pairs above 0 in both, of those above 0 in either. KS is the largest
+    gap, in %, between the two cumulative distributions. A part that is undefined, such as R of a
+    constant, is None, and so is the rank.
+    """
+    both = np.array([measured, modelled], float)
+    both = np.where(both > threshold, both, 0.0)
+    if not both.any():
         raise InputError(f"No value is above {threshold:g}, so there is nothing to score.")
-    m, c = np.array([m, c]) / max(m.max(), c.max())
-    r = float(np.corrcoef(m, c)[0, 1]) if np.ptp(m) > 0 and np.ptp(c) > 0 else None
-    fb = float(2 * (c.mean() - m.mean()) / (c.mean() + m.mean()))
-    fms = 100 * float(((m > 0) & (c > 0)).sum() / ((m > 0) | (c > 0)).sum())
+    measured, modelled = both = both / both.max()
+    r = float(np.corrcoef(both)[0, 1]) if np.ptp(both, axis=1).all() else None
+    fb = float(2 * (modelled.mean() - measured.mean()) / (modelled.mean() + measured.mean()))
+    fms = 100 * float(both.all(axis=0).sum() / both.any(axis=0).sum())
 
-    def gap(levels: Floats) -> float:
-        below = [np.searchsorted(np.sort(values), levels) for values in (m, c)]
-        return 100 * float(abs(below[0] - below[1]).max()) / len(m)
+    def largest_gap(levels: Floats) -> float:
+        below = [np.searchsorted(np.sort(values), levels) for values in both]
+        return 100 * float(abs(below[0] - below[1]).max()) / len(measured)
 
-    ks = gap(m[m > 0]) if m.any() else None
+    ks = largest_gap(measured[measured > 0]) if measured.any() else None
     rank = None if r is None or ks is None else r**2 + 1 - abs(fb) / 2 + fms / 100 + 1 - ks / 100
-    whole = gap(np.r_[m, c])
-    return {"pairs": len(m), "r": r, "fb": fb, "fms": fms, "ks": ks, "rank": rank, "ks_all": whole}
+    parts = {"pairs": len(measured), "r": r, "fb": fb, "fms": fms, "ks": ks}
+    return {**parts, "rank": rank, "ks_all": largest_gap(both.ravel())}
 
 
 def score(pairs: str | Path, *, threshold: float = 0.0) -> dict[str, float | None]:
-    """From a table. Values at or under `threshold` count as 0."""
+    """Rank a table's modelled values against its measured ones. Those up to `threshold` are 0."""
     if not 0 <= threshold < np.inf:
         raise InputError(f"The threshold must be 0 or more, not {threshold:g}.")
     table = read_table(Path(pairs), [*_MEASURED, *_MODELLED, "bound"])

@@ -35,7 +35,7 @@ def cloud() -> None:
 @_seed
 def fit(particles: Path, output: Path, **options: Any) -> None:
     """Fit a table of particles, a HYSPLIT PARDUMP or an Ash3d netCDF."""
-    from ash3demu.analysis.cloud import fit_cloud
+    from ash3demu.analysis.cloud.fit import fit_cloud
 
     found = fit_cloud(particles, output=output, **given(options))
     before, after = particles.stat().st_size, output.stat().st_size

@@ -78,7 +78,7 @@ def invert(emulator: Path, observations: Path, output: Path, **options: Any) -> 
 @click.option("--density", type=float, help="Of the deposit, in kg/m3, between mm and kg/m2.")
 def fuse(field: Path, observations: Path, output: Path, **options: Any) -> None:
     """Correct a model's map with measurements."""
-    from ash3demu.analysis.fusion import fuse
+    from ash3demu.analysis.fusion.fuse import fuse
     from ash3demu.formats.guard import guard
     from ash3demu.formats.kinds import Kind
     from ash3demu.report import fusion as report
@@ -89,4 +89,4 @@ def fuse(field: Path, observations: Path, output: Path, **options: Any) -> None:
     names = ", ".join(map(str, report.write_fusion(found, output)))
     if len(found.scores):
         print_table("At held-out sites", report.headings(found), report.score_rows(found))
-    click.echo("\n".join([*found.describe(), f"Wrote {names}."]))
+    click.echo(f"{report.describe(found)}\nWrote {names}.")

@@ -15,7 +15,7 @@ _LINE_GAPS_S = (5.0, 600.0)
 
 @contextmanager
 def progress_display(things: str = "unit runs") -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and a line now and then in a log file."""
+    """Give a function of (ended, wanted) that shows a bar or, in a log, a few lines."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
@@ -45,7 +45,7 @@ def progress_display(things: str = "unit runs") -> Iterator[Callable[[int, int],
 
 @contextmanager
 def stop_on_signals() -> Iterator[Event]:
-    """Ask the batch to stop, so that what has finished is stored first."""
+    """Give an event that signals set, so that a batch stores what has finished first."""
     cancel = Event()
     before = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     for number, handler in before.items():

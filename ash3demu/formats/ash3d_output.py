@@ -27,12 +27,15 @@ _RADIUS_KM = 6371.229  # Ash3d's, where the line gives none
 
 
 class Ash3dCells(NamedTuple):
+    """The cells of an Ash3d run, placed about its vent."""
+
     frame: Frame
     km: Floats  # (y, x, 2): centres, east and north of the vent
     areal_scale: Floats  # (y, x): the area that Ash3d gives a cell, over its area on the ground
 
 
 def from_ash3d(data: xr.Dataset) -> bool:
+    """Whether Ash3d wrote the file, which then echoes the lines of its control file."""
     return "b1l5" in data.attrs
 
 

@@ -23,7 +23,9 @@ MAX_CELLS, MAX_VALUES = 1_000_000, 20_000_000
 
 
 @dataclass(frozen=True)
-class Field:
+class ModelField:
+    """A model's values on its cells, at one or more times."""
+
     frame: Frame
     km: Floats  # (cell, 2)
     values: Floats  # (time, cell)
@@ -39,7 +41,8 @@ def read_field(
     unit: str | None = None,
     run: int | None = None,
     crs: str | None = None,
-) -> Field:
+) -> ModelField:
+    """Read a field from netCDF, of which `run` picks a map, or from a table."""
     if not is_netcdf(path):
         if run is not None:
             raise InputError(f"{path} is a table, so --run has no effect.")
@@ -62,7 +65,7 @@ def _check_size(path: Path, cells: int, times: int = 1) -> None:
         )
 
 
-def _from_ash3d(data: xr.Dataset, path: Path, crs: str | None) -> Field:
+def _from_ash3d(data: xr.Dataset, path: Path, crs: str | None) -> ModelField:
     if "tn" not in data.variables:  # written last: without it, the deposit is a stale snapshot
         raise InputError(f"{path} is from an Ash3d run that did not finish: it has no tn.")
     _check_size(path, int(data["depothickFin"].size))
@@ -70,10 +73,10 @@ def _from_ash3d(data: xr.Dataset, path: Path, crs: str | None) -> Field:
     # Ash3d spreads a cell's mass over its area on the projection, and not on the ground.
     values = (np.maximum(floats(data["depothickFin"]), 0) * areal_scale).reshape(1, -1)
     density = data.attrs.get("DepositDensity")
-    return Field(frame, km.reshape(-1, 2), values, "thickness", None, density)
+    return ModelField(frame, km.reshape(-1, 2), values, "thickness", None, density)
 
 
-def _ours(data: xr.Dataset, path: Path, run: int | None, crs: str | None) -> Field:
+def _ours(data: xr.Dataset, path: Path, run: int | None, crs: str | None) -> ModelField:
     quantity: Quantity = "load" if "load" in data else "thickness"
     if quantity not in data:
         raise InputError(
@@ -97,10 +100,12 @@ def _ours(data: xr.Dataset, path: Path, run: int | None, crs: str | None) -> Fie
         place = Place(lon, lat, crs or data.attrs.get("survey_crs"))
     km = Axes2D(floats(data["x"]), floats(data["y"])).centres_km().reshape(-1, 2)
     density = floats(chosen[DENSITY]).item() if DENSITY in data else None
-    return Field(Frame(place), km, floats(chosen[quantity]).reshape(1, -1), quantity, None, density)
+    return ModelField(
+        Frame(place), km, floats(chosen[quantity]).reshape(1, -1), quantity, None, density
+    )
 
 
-def _from_table(path: Path, columns: Columns, unit: str | None, crs: str | None) -> Field:
+def _from_table(path: Path, columns: Columns, unit: str | None, crs: str | None) -> ModelField:
     table = read_located(path, spellings(DEPOSIT), columns, "field-")
     name, (quantity, factor) = deposit_column(table, unit, "field-")
     table.report_unused()
@@ -117,4 +122,4 @@ def _from_table(path: Path, columns: Columns, unit: str | None, crs: str | None)
         raise InputError(f"{path} lacks {lacking:,} value(s): every time needs the same cells.")
     values = np.empty((moments, cells))
     values[when, cell] = table.numbers(name) * factor
-    return Field(frame, km[np.unique(cell, return_index=True)[1]], values, quantity, times)
+    return ModelField(frame, km[np.unique(cell, return_index=True)[1]], values, quantity, times)

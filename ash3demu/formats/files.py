@@ -68,7 +68,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name to write to, which takes the place of `path` on success."""
+    """Give a temporary name to write to, which takes the place of `path` on success."""
     if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
         with writing_to(path):
             yield path
@@ -171,5 +171,6 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, whole or not at all."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")

@@ -4,7 +4,7 @@ import re
 
 
 def fortran_number(text: str) -> float:
-    """A number whose exponent may be marked by D. Raises ValueError for anything else."""
+    """Read a number whose exponent may be marked by D. Anything else is a ValueError."""
     return float(text.lower().replace("d", "e"))
 
 

@@ -35,6 +35,8 @@ def place_among(
 
 @dataclass(frozen=True)
 class Frame:
+    """What a file's km are measured from, and so which kinds of position can be placed on it."""
+
     place: Place | None = None  # of the origin
     known_origin: bool = True  # to the user, who can then give x_km and y_km
     in_metres: bool = False  # its km are eastings and northings of no stated CRS
@@ -44,6 +46,7 @@ class Frame:
 
     @classmethod
     def of(cls, table: Table, crs: str | None) -> Self:
+        """The frame that suits a table's own kind of position."""
         pair = position_columns(table)
         if pair[0] == "x_km":
             return cls()
@@ -55,6 +58,7 @@ class Frame:
         return cls(place_among(first, second, crs), known_origin=False)
 
     def locate(self, table: Table) -> Floats:
+        """A table's positions in this frame's km, shaped (row, 2)."""
         pair = position_columns(table)
         if self.in_metres and pair[0] == "easting":
             return np.column_stack([table.numbers(name) / 1000 for name in pair])
@@ -86,7 +90,7 @@ class Frame:
         return np.asarray((west <= x) & (x <= east) & (south <= y) & (y <= north))
 
     def columns(self, km: Floats) -> dict[str, Floats]:
-        """Positions for a table that is written."""
+        """Positions as the columns of a table, in every way that this frame can give them."""
         found = {"x_km": km[:, 0], "y_km": km[:, 1]} if self.known_origin else {}
         if self.place:
             found["lon"], found["lat"] = self.place.to_degrees(km).T.round(7)

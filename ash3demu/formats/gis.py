@@ -18,7 +18,7 @@ from ash3demu.physics.grid import Grid
 def write_contours(
     path: Path, grid: Grid, place: Place, contours: Iterable[tuple[Floats, float, dict[str, Any]]]
 ) -> None:
-    """A feature for each field, level and properties, if the field crosses that level."""
+    """Write GeoJSON with a line for each (field, level, properties) whose level is crossed."""
     features = []
     for field, level, properties in contours:
         tracer = contour_generator(grid.x_km, grid.y_km, field, line_type=LineType.Separate)
@@ -30,7 +30,7 @@ def write_contours(
 
 
 def _cut_at_180(points: list[list[float]]) -> Iterator[list[list[float]]]:
-    """Or a reader would draw the line the long way round the Earth (RFC 7946, 3.1.9)."""
+    """Part a line at the date line, or it is drawn round the Earth (RFC 7946, 3.1.9)."""
     part = points[:1]
     for (lon, lat), (next_lon, next_lat) in pairwise(points):
         if abs(next_lon - lon) > 180:
@@ -45,7 +45,7 @@ def _cut_at_180(points: list[list[float]]) -> Iterator[list[list[float]]]:
 def write_geotiff(
     path: Path, grid: Grid, place: Place, bands: Mapping[str, Floats], about: str
 ) -> None:
-    """In metres, with a band for each description. It needs the `gis` extra."""
+    """Write maps as a GeoTIFF in metres, each a band. It needs the `gis` extra."""
     import rasterio
 
     cell_m = 1000 * grid.cell_km

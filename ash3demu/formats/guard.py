@@ -79,7 +79,7 @@ def guard(
 
 
 def note_input(path: Path) -> None:
-    """Every reader of a user's file calls this first."""
+    """Tell the guards that a user's file is about to be read. Every reader calls this first."""
     for watcher in _watchers.get():
         watcher(path)
 
@@ -108,6 +108,7 @@ def _watching(watcher: Callable[[Path], None]) -> Iterator[None]:
 
 
 def is_writable(folder: Path) -> bool:
+    """Whether files may be made in a folder."""
     return os.access(folder, os.W_OK | os.X_OK)
 
 
@@ -127,7 +128,7 @@ def check_folder(folder: Path) -> None:
 
 
 def check_new_folder(folder: Path) -> None:
-    """The same, for a folder that must be absent or empty."""
+    """Refuse a folder that could not be made or written to, or that is not empty."""
     if not folder.is_file():
         check_folder(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

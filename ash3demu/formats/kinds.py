@@ -8,6 +8,8 @@ _HEAD_BYTES = 2**18
 
 
 class Kind(Enum):
+    """What a file is, in the words that an error uses."""
+
     STUDY = "a study"
     EMULATOR = "an emulator file"
     CLOUD = "a cloud file"

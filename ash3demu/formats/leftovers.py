@@ -32,6 +32,7 @@ def remove_leftovers(folder: Path) -> None:
 
 
 def discard(path: Path) -> None:
+    """Remove a file or a folder, if it is there and we may."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:

@@ -30,18 +30,8 @@ from ash3demu.formats.units import (
 MAX_ROWS = 200_000
 BOUND_SIGNS = np.array(["", ">", "<"])  # indexed by `bound`
 _NAMES = ("site", "name", "sample", "station", "id")
-_NOTES = (
-    "bound",
-    "censored",
-    "censoring",
-    "qualifier",
-    "flag",
-    "notes",
-    "note",
-    "comment",
-    "comments",
-    "remarks",
-)
+_BOUNDS = ("bound", "censored", "censoring", "qualifier", "flag")
+_NOTES = (*_BOUNDS, "notes", "note", "comment", "comments", "remarks")
 _ERROR_WORDS = ("error", "uncertainty", "sd", "stdev", "std")
 _ERRORS = [f"{of}_{word}" for of in ("", *UNIT_NAMES) for word in _ERROR_WORDS]
 _PERCENT = ("error_percent", "error_pct", "sd_percent", "uncertainty_percent")
@@ -56,6 +46,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TableOptions:
+    """What the user says of a table of observations. See docs/observations.md."""
+
     columns: Columns = None
     unit: str | None = None
     detection_limit: float | None = None  # in the table's own unit
@@ -65,6 +57,8 @@ class TableOptions:
 
 @dataclass(frozen=True)
 class Observations:
+    """Measurements of a deposit, in mm or kg/m², each with its line in the file."""
+
     path: Path
     quantity: Quantity
     lines: Ints
@@ -79,12 +73,13 @@ class Observations:
         return len(self.lines)
 
     def take(self, rows: Bools | Ints) -> Self:
+        """Only some of the observations."""
         arrays: dict[str, Any] = {k: v[rows] for k, v in vars(self).items() if hasattr(v, "shape")}
-        times = self.times and self.times._replace(values=self.times.values[rows])
+        times = self.times and self.times.take(rows)
         return replace(self, **arrays, times=times)
 
     def within(self, inside: Bools, what: str, skip: bool) -> Self:
-        """Those that are inside `what`. The others are an error unless they may be skipped."""
+        """Keep those inside `what`. The others are an error unless they may be skipped."""
         if inside.all():
             return self
         row = int(inside.argmin())
@@ -101,8 +96,8 @@ class Observations:
         return self.take(inside)
 
 
-def read_located(path: Path, wanted: list[str], columns: Columns, option: str = "") -> Table:
-    """A table with positions, and perhaps times."""
+def read_located(path: Path, wanted: list[str], columns: Columns = None, option: str = "") -> Table:
+    """Read a table with positions, perhaps times, and the other `wanted` columns."""
     try:
         return read_table(path, [*POSITION_COLUMNS, *wanted, *TIME_COLUMNS], columns=columns)
     except NoHeader:
@@ -120,9 +115,10 @@ def read_observations(
     signed: bool = False,
     timed: bool = False,
 ) -> Observations:
-    """With `signed`, zero and negative numbers are measurements like any other.
+    """Read a field table, whose positions `locate` turns into km.
 
-    Unless it is `timed`, a date is only that of the visit, and does not part the rows.
+    With `signed`, zero and negative numbers are measurements like any other. Unless it is
+    `timed`, a date is only that of the visit, and does not part the rows.
     """
     wanted = [*spellings(DEPOSIT), *spellings(_ERRORS), *_PERCENT, *_NAMES, *_NOTES, "layer"]
     table = read_located(path, wanted, options.columns)
@@ -130,10 +126,15 @@ def read_observations(
         raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
     column, unit = deposit_column(table, options.unit, "")
     name, errors = table.first_of(_NAMES), _error_column(table, unit)
-    used = [column, name, *position_columns(table), *_NOTES, "layer", *TIME_COLUMNS * timed]
-    table.report_unused(used + ([errors[0]] if errors else []))
-    also = f", with one sd from {errors[0]}" if errors else ""
-    log.info("%s: reading the column %s%s%s.", path, column, _in(unit), also)
+    used = [column, name, *position_columns(table), *_NOTES, "layer"]
+    reading = f"{path}: reading the column {column}"
+    if unit.quantity != "value":
+        reading += f", as {unit.quantity} in units of {unit.factor:g} {UNIT_NAMES[unit.quantity]}"
+    if errors:
+        used.append(errors[0])
+        reading += f", with one sd from {errors[0]}"
+    table.report_unused([*used, *TIME_COLUMNS] if timed else used)
+    log.info("%s.", reading)
     value, bound = _values(table, column, signed)
     found = Observations(
         path,
@@ -148,11 +149,6 @@ def read_observations(
     )
     found = _with_values(_without_repeats(found, options.repeats, table))
     return _with_limit(found, options.detection_limit, unit.factor)
-
-
-def _in(unit: Unit) -> str:
-    name = UNIT_NAMES[unit.quantity]
-    return f", as {unit.quantity} in units of {unit.factor:g} {name}" * bool(name)
 
 
 def _match(cells: NDArray[Any], pattern: str) -> Bools:
@@ -170,8 +166,8 @@ def _values(table: Table, column: str, signed: bool) -> tuple[Floats, Ints]:
         known = _match(cells, f"|=|exact|{_ABOVE}|{_BELOW}|{_UNDETECTED}")
         if not known.all():
             log.warning(
-                "%s, %s: notes such as '%s' are not read as bounds. For those, write > or <.",
-                *(table.path, rows_named(table.lines[~known]), cells[known.argmin()][:40]),
+                f"{table.path}, {rows_named(table.lines[~known])}: notes such as "
+                f"'{cells[known.argmin()][:40]}' are not read as bounds. For those, write > or <."
             )
     cells = table.text(column)
     above, below = above | _match(cells, r"[>≥].*"), below | _match(cells, r"[<≤].*")
@@ -193,8 +189,8 @@ def _with_values(found: Observations) -> Observations:
         raise InputError(f"{found.path} has no values of the deposit.")
     if missing.any():
         log.warning(
-            "%s: leaving out %d row(s) with no value: %s. Write 0 where there is no deposit.",
-            *(found.path, missing.sum(), rows_named(found.lines[missing])),
+            f"{found.path}: leaving out {missing.sum()} row(s) with no value: "
+            f"{rows_named(found.lines[missing])}. Write 0 where there is no deposit."
         )
     return found.take(~missing)
 
@@ -221,7 +217,7 @@ def _without_repeats(found: Observations, repeats: str | None, table: Table) -> 
     when = [found.times.values] if found.times else []
     keys = pd.DataFrame(np.column_stack([found.km.round(7), *when]))
     site = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-    how = (repeats or "sum" * ("layer" in table)).lower()
+    how = (repeats or ("sum" if "layer" in table else "")).lower()
     if how not in ("", "sum", "keep"):
         raise InputError(f"--repeats is sum or keep, not '{how[:40]}'.")
     if how == "keep" or site.max() + 1 == len(site):
@@ -243,7 +239,10 @@ def _without_repeats(found: Observations, repeats: str | None, table: Table) -> 
 
 
 def _summed(found: Observations, site: Ints) -> Observations:
-    """A missing layer leaves a lower bound. A thin one with an upper bound counts as half of it."""
+    """Add up each site's layers. A missing layer leaves a lower bound.
+
+    A thin layer under a bound b is taken as uniform, with the mean b/2 and the variance b²/12.
+    """
 
     def total(values: Floats | Bools) -> Floats:
         return np.bincount(site, np.nan_to_num(values)).astype(float)
@@ -270,9 +269,8 @@ def _with_limit(found: Observations, limit: float | None, factor: float) -> Obse
     if not thin.any() or not (len(measured) or limit):
         return found
     least = measured.min() if limit is None else limit * factor
-    log.info(
-        "%s: %d zero or trace value(s) count as under %s%s.",
-        *(found.path, thin.sum(), f"{least:g} {UNIT_NAMES[found.quantity]}".strip()),
-        ", the least that was measured. Change that with --detection-limit" * (limit is None),
-    )
+    under = f"{least:g} {UNIT_NAMES[found.quantity]}".strip()
+    if limit is None:
+        under += ", the least that was measured. Change that with --detection-limit"
+    log.info("%s: %d zero or trace value(s) count as under %s.", found.path, thin.sum(), under)
     return replace(found, value=np.where(thin, least, found.value))

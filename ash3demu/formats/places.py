@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from ash3demu.arrays import Floats
+from ash3demu.arrays import Floats, Ints
 from ash3demu.errors import InputError
 from ash3demu.formats.table import Table, read_table
 
 # The pairs of columns that can give a position.
 POSITIONS = (("x_km", "y_km"), ("lon", "lat"), ("longitude", "latitude"), ("easting", "northing"))
 POSITION_COLUMNS = tuple(name for pair in POSITIONS for name in pair)
+SITE_COLUMNS = ("site", "name")
 _WGS84 = "EPSG:4326"
 
 
@@ -27,6 +28,7 @@ class FromVent(NamedTuple):
 
 
 def projected_to_degrees(crs: str, easting: Floats, northing: Floats) -> tuple[Floats, Floats]:
+    """Turn eastings and northings in a CRS into WGS 84 longitudes and latitudes."""
     try:
         stated = CRS.from_user_input(crs)
         if not stated.is_projected:
@@ -41,7 +43,10 @@ def projected_to_degrees(crs: str, easting: Floats, northing: Floats) -> tuple[F
 
 @dataclass(frozen=True)
 class Place:
-    """The grid is azimuthal equidistant about the vent, so y is true north, as winds are given."""
+    """A point on the Earth, usually the vent, with a map in km about it.
+
+    The map is azimuthal equidistant by default, so y is true north there, as winds are given.
+    """
 
     lon: float
     lat: float
@@ -49,6 +54,7 @@ class Place:
     projection: str = "aeqd"
 
     def grid_crs(self, units: str) -> CRS:
+        """The map's coordinate reference system, in 'km' or 'm'."""
         centre = {"lon_0": self.lon, "lat_0": self.lat}
         return CRS.from_dict({"proj": self.projection, **centre, "datum": "WGS84", "units": units})
 
@@ -57,14 +63,16 @@ class Place:
         return Transformer.from_crs(_WGS84, self.grid_crs("km"), always_xy=True)
 
     def to_km(self, lon: Floats, lat: Floats) -> Floats:
+        """Longitudes and latitudes as km east and north, shaped (point, 2)."""
         return np.column_stack(self._to_grid.transform(lon, lat))
 
     def to_degrees(self, km: Floats) -> Floats:
+        """Km east and north as longitudes and latitudes, shaped (point, 2)."""
         return np.column_stack(self._to_grid.transform(km[:, 0], km[:, 1], direction="INVERSE"))
 
 
 def to_km(kind: str, first: Floats, second: Floats, place: Place | None) -> Floats:
-    """From either of the POSITIONS, which `kind` names by its first column."""
+    """Turn any of the POSITIONS, which `kind` names by its first column, into km from the vent."""
     if kind == "x_km":
         return np.column_stack([first, second])
     if place is None:
@@ -81,7 +89,7 @@ def to_km(kind: str, first: Floats, second: Floats, place: Place | None) -> Floa
 
 
 def position_columns(table: Table) -> tuple[str, str]:
-    """Of several pairs of columns, the first in POSITIONS counts."""
+    """The pair of columns that places a table's rows: the first in POSITIONS."""
     pair = next((pair for pair in POSITIONS if pair[0] in table or pair[1] in table), None)
     if pair is None:
         raise InputError(
@@ -91,6 +99,7 @@ def position_columns(table: Table) -> tuple[str, str]:
 
 
 def positions_km(table: Table, place: Place | None) -> Floats:
+    """A table's positions in km east and north of the vent, shaped (row, 2)."""
     pair = position_columns(table)
     first, second = table.numbers(pair[0]), table.numbers(pair[1])
     try:
@@ -99,9 +108,17 @@ def positions_km(table: Table, place: Place | None) -> Floats:
         raise InputError(f"{table.path}: {error}") from None
 
 
+def site_and_position(table: Table, rows: Ints) -> dict[str, Any]:
+    """The columns that name and place some rows, as the user gave them, to repeat in a result."""
+    name = table.first_of(SITE_COLUMNS)
+    columns = {"site": table.text(name)[rows].tolist()} if name in table else {}
+    return columns | {name: table.numbers(name)[rows] for name in position_columns(table)}
+
+
 def read_sites(path: Path, place: Place | None) -> dict[str, FromVent]:
-    table = read_table(path, ["site", "name", *POSITION_COLUMNS])
-    column = table.first_of(("site", "name"))
+    """Read a table of named sites, as km from the vent."""
+    table = read_table(path, [*SITE_COLUMNS, *POSITION_COLUMNS])
+    column = table.first_of(SITE_COLUMNS)
     table.report_unused()
     names = table.text(column)
     table.require_distinct(column, names)

@@ -13,6 +13,7 @@ _ALL = (RECORD, f"{RECORD}-journal", DESIGN, RESULTS, EMULATOR, CONFIG, TEMPLATE
 
 
 def is_study(folder: Path) -> bool:
+    """Whether a folder holds a study's record."""
     return (folder / RECORD).is_file()
 
 

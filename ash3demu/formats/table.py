@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Table:
+    """A user's table as text. Its methods convert and check cells, and name the one at fault."""
+
     path: Path
     headings: dict[str, str]  # of every column, by key
     lines: Ints  # each row's line in the file
@@ -56,30 +58,35 @@ class Table:
         return column_key(name) in self.headings
 
     def first_of(self, names: Sequence[str]) -> str:
-        """Of a column's other names, the one that it has here."""
+        """Which of a column's possible names the table has, or else the first."""
         return next((name for name in names if name in self), names[0])
 
     def take(self, rows: Bools) -> "Table":
+        """The table with only some rows."""
         cells = {key: column[rows] for key, column in self._cells.items()}
         return replace(self, lines=self.lines[rows], _cells=cells)
 
     def with_text(self, name: str, cells: NDArray[Any]) -> "Table":
+        """The table with other cells in one column."""
         return replace(self, _cells={**self._cells, column_key(name): cells.astype(_TEXT)})
 
     def unused(self) -> dict[str, str]:
+        """The headings, by key, of the columns that were not asked for."""
         return {key: heading for key, heading in self.headings.items() if key not in self._cells}
 
     def report_unused(self, used: Iterable[str] | None = None) -> None:
-        """By default, every wanted column counts as used."""
+        """Warn of the columns that are not `used`, by default those not asked for."""
         keys = self._cells if used is None else set(map(column_key, used))
         others = (name for key, name in self.headings.items() if key not in keys)
         if unused := [name for name in others if not name.endswith(SKIPPED)]:
             log.warning("%s: not using the column(s) %s.", self.path, ", ".join(unused))
 
     def where(self, row: int, name: str) -> str:
+        """A cell's place, for a message."""
         return f"{self.path}, row {self.lines[row]}, column {name}"
 
     def require(self, name: str, holds: Bools, otherwise: str) -> None:
+        """Refuse the first row where `holds` is false, saying `otherwise` of its cell."""
         if not holds.all():
             row = int(holds.argmin())
             cell = self.text(name)[row][:40]
@@ -87,9 +94,11 @@ class Table:
             raise InputError(f"{self.where(row, name)}: {problem}.")
 
     def require_distinct(self, name: str, values: NDArray[Any]) -> None:
+        """Refuse the first row that repeats an earlier value."""
         self.require(name, ~pd.Index(values.tolist()).duplicated(), "is given twice")
 
     def text(self, name: str) -> NDArray[Any]:
+        """A column's cells, without the spaces around them."""
         if name not in self:
             found = ", ".join(self.headings.values())
             raise InputError(f"{self.path} has no column {name}. Its columns are: {found}.")
@@ -139,8 +148,11 @@ class Table:
 
 
 def rows_named(lines: Ints) -> str:
+    """The first few of some line numbers, for a message, as in 'rows 3, 7'."""
     first = ", ".join(map(str, lines[:_ROWS_NAMED]))
-    return f"row{'s' * (len(lines) > 1)} {first}" + ", ..." * (len(lines) > _ROWS_NAMED)
+    if len(lines) > _ROWS_NAMED:
+        first += ", ..."
+    return f"rows {first}" if len(lines) > 1 else f"row {first}"
 
 
 def _is_finite(cell: str) -> bool:

@@ -23,6 +23,7 @@ _TRIAL_S, _TRIAL_BYTES_PER_S = 2.0, 2e6  # of processor time, many times what a 
 
 
 def write_tree(path: Path, tree: Tree) -> None:
+    """Write a tree as netCDF, with checksums of its content and of the whole file."""
     with replacing(path) as partial:
         with open_dataset(partial, "w") as data:
             _write(data, {**tree, _CHECKSUM: _digest(tree)})
@@ -30,7 +31,7 @@ def write_tree(path: Path, tree: Tree) -> None:
 
 
 def read_tree(path: Path) -> tuple[Tree, bool]:
-    """The tree, and whether it is as it was written."""
+    """Read a tree, and say whether it is as it was written."""
     if not is_sealed(path) and not _survives_reading(path):
         return {}, False
     return _read_file(path)

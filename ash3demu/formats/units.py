@@ -1,6 +1,7 @@
 """Which column holds the deposit, and in what unit."""
 
 from collections.abc import Sequence
+from itertools import chain, product
 from typing import Literal, NamedTuple
 
 from ash3demu.errors import InputError
@@ -13,6 +14,8 @@ CF_UNITS = {"thickness": "mm", "load": "kg m-2", "value": "1"}
 
 
 class Unit(NamedTuple):
+    """A unit of deposit, as the mm or kg/m² in one of it."""
+
     quantity: Quantity
     factor: float
 
@@ -27,27 +30,17 @@ UNITS = {
 }
 _BY_KEY = {column_key(name): unit for name, unit in UNITS.items()}
 _KNOWN = f"The units are {', '.join(UNITS)}."
-DEPOSIT = (
-    "thickness",
-    "load",
-    "loading",
-    "mass_load",
-    "mass_loading",
-    "mpua",
-    "mass",
-    "total",
-    "deposit",
-    "observed",
-    "measured",
-    "value",
-)
+_LOADS = ("load", "loading", "mass_load", "mass_loading", "mpua", "mass")
+DEPOSIT = ("thickness", *_LOADS, "total", "deposit", "observed", "measured", "value")
 
 
 def spellings(stems: Sequence[str]) -> list[str]:
+    """Every name that a column could have: each stem with each unit, and with none."""
     return [stem + end for stem in stems for end in (*(f"_{key}" for key in _BY_KEY), "")]
 
 
 def unit_named(name: str) -> Unit:
+    """The unit that a user means by a name such as 'g/cm2'."""
     if column_key(name) not in _BY_KEY:
         raise InputError(f"The unit '{name[:40]}' is unknown. {_KNOWN}")
     return _BY_KEY[column_key(name)]
@@ -61,10 +54,7 @@ def find_column(
     With none, a column that starts with one of `telling` has an unknown unit.
     """
     keys = [column_key(stem) for stem in stems]
-    for end, key in [
-        *((end, key) for key in keys for end in _BY_KEY),
-        *(("", key) for key in keys),
-    ]:
+    for key, end in chain(product(keys, _BY_KEY), product(keys, [""])):
         if key + end in table.headings:
             return table.headings[key + end], _BY_KEY.get(end)
     for key, heading in table.unused().items():
@@ -74,7 +64,10 @@ def find_column(
 
 
 def deposit_column(table: Table, unit: str | None, option: str) -> tuple[str, Unit]:
-    """`unit` is the user's word for a column whose name has none, from the option --unit."""
+    """Find the column that holds the deposit, and its unit.
+
+    `unit` is the user's word for a column whose name has none, from the option --unit.
+    """
     stated = None if unit is None else unit_named(unit)
     if (found := find_column(table, DEPOSIT, DEPOSIT)) is None:
         raise InputError(

@@ -15,10 +15,11 @@ MAX_BYTES = 250_000
 MAX_DEPTH = 16
 MAX_VALUES = 10_000
 
-Tree = str | list["Tree"] | dict[str, "Tree"]
+YamlValue = str | list["YamlValue"] | dict[str, "YamlValue"]
 
 
-def read_yaml(path: Path) -> Tree:
+def read_yaml(path: Path) -> YamlValue:
+    """Read a YAML file of limited size and depth, with every scalar as text."""
     with open_text(path, MAX_BYTES) as file:
         text = file.read(MAX_BYTES)
     try:
@@ -33,7 +34,7 @@ def read_yaml(path: Path) -> Tree:
         raise InputError(f"{path} is empty.")
     values = 0
 
-    def convert(node: yaml.Node, depth: int) -> Tree:
+    def convert(node: yaml.Node, depth: int) -> YamlValue:
         nonlocal values
         values += 1
         _check_limits(depth, values, path)  # again, because aliases multiply
@@ -41,7 +42,7 @@ def read_yaml(path: Path) -> Tree:
             return [convert(item, depth + 1) for item in node.value]
         if not isinstance(node, yaml.MappingNode):
             return str(node.value)
-        mapping: dict[str, Tree] = {}
+        mapping: dict[str, YamlValue] = {}
         for key, value in node.value:
             where = f"{path}, line {key.start_mark.line + 1}"
             if not isinstance(key, yaml.ScalarNode):

@@ -1,25 +1,5 @@
 """Figures and the HTML report, from finished results."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
+from ash3demu.report.font_cache import house_matplotlib
 
-from ash3demu.arrays import spare_cache_folder
-
-
-def _house_matplotlib() -> None:
-    """With no writable home, matplotlib would warn, and list the fonts anew in every command."""
-    for variable, usual in (("XDG_CACHE_HOME", "~/.cache"), ("XDG_CONFIG_HOME", "~/.config")):
-        try:
-            folder = Path(os.environ.get(variable) or usual).expanduser() / "matplotlib"
-            folder.mkdir(parents=True, exist_ok=True)
-            writable = os.access(folder, os.W_OK)
-        except (OSError, RuntimeError):
-            writable = False
-        if not writable:
-            with suppress(OSError):
-                os.environ["MPLCONFIGDIR"] = str(spare_cache_folder() / "matplotlib")
-
-
-if "MPLCONFIGDIR" not in os.environ:
-    _house_matplotlib()
+house_matplotlib()  # before any module here imports it

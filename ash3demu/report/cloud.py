@@ -33,11 +33,13 @@ _DOTS, _LEAST_RATIO = 3000, -5.0
 
 
 def comparison_outputs(table: Path) -> list[Output]:
+    """The files that `cloud compare` writes."""
     pictures = (Output(beside(table, name), Kind.OTHER) for name in ("scores.png", "map.png"))
     return [Output(table, Kind.TABLE), *pictures]
 
 
 def track_outputs(table: Path) -> list[Output]:
+    """The files that `cloud track` writes."""
     return [Output(table, Kind.TABLE), Output(beside(table, "paths.png"), Kind.OTHER)]
 
 
@@ -89,6 +91,7 @@ def _origin(frame: Frame) -> str:
 
 
 def write_comparison(found: Comparison, output: str | Path) -> list[Path]:
+    """Write a comparison's scores as a table, with two pictures beside it."""
     outputs = comparison_outputs(table := Path(output))
     with guard(*outputs, made_from=found), together(outputs) as written:
         write_table(table, found.scores)
@@ -134,6 +137,7 @@ def _parting(found: Comparison) -> Figure:
 
 
 def write_tracks(cloud: Cloud, output: str | Path) -> list[Path]:
+    """Write a cloud's components through time as a table, with a picture beside it."""
     outputs = track_outputs(table := Path(output))
     with guard(*outputs, made_from=cloud), together(outputs) as written:
         write_table(table, track_cloud(cloud))

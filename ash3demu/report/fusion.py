@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ash3demu.analysis.fusion import Fusion, check_mappable
+from ash3demu.analysis.fusion.forms import Interpolated
+from ash3demu.analysis.fusion.fuse import Fusion, check_mappable
 from ash3demu.arrays import Floats
 from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, beside, guard, map_or_table
@@ -34,6 +35,7 @@ _LAYERS = {
 
 
 def fusion_outputs(result: Path) -> list[Output]:
+    """The files that `fuse` may write."""
     return [
         map_or_table(result),
         Output(beside(result, "scores.csv"), Kind.TABLE),
@@ -41,12 +43,34 @@ def fusion_outputs(result: Path) -> list[Output]:
     ]
 
 
+def describe(found: Fusion) -> str:
+    """Some sentences on what was fitted, and on its overall line."""
+    problem, (intercept, slope) = found.problem, found.line
+    text = (
+        f"The {found.model} model was fitted to {len(problem.seen):,} observations at "
+        f"{problem.site.max() + 1:,} sites, with the transform {problem.transform.scale}. "
+        f"On that scale the intercept is {intercept:.3g}, the slope {slope:.3g} and the "
+        f"noise's sd {found.fitted.values['noise']:.3g}."
+    )
+    if isinstance(found.fitted.form, Interpolated):
+        text += " The field is read between its cell centres, which fits better."
+    if found.unit:
+        text += f" Values are in {found.unit}."
+    return text
+
+
+def _with_unit(name: str, found: Fusion) -> str:
+    return f"{name} ({found.unit})" if found.unit else name
+
+
 def headings(found: Fusion) -> list[str]:
-    unit = f" ({found.unit})" * bool(found.unit)
-    return ["Model", f"RMSE{unit}", "Over raw", f"MAE{unit}", "Within 2x", "In 95% interval"]
+    """The headings over `score_rows`."""
+    rmse, mae = _with_unit("RMSE", found), _with_unit("MAE", found)
+    return ["Model", rmse, "Over raw", mae, "Within 2x", "In 95% interval"]
 
 
 def score_rows(found: Fusion) -> list[list[str]]:
+    """Each model's held-out scores, as text for a table."""
     return [
         [
             row["model"],
@@ -61,6 +85,7 @@ def score_rows(found: Fusion) -> list[list[str]]:
 
 
 def write_fusion(found: Fusion, output: str | Path) -> list[Path]:
+    """Write a fused field as a table or a map, and beside it any scores and their page."""
     result = Path(output)
     outputs = fusion_outputs(result)
     with guard(*outputs, made_from=found), together(outputs) as written:
@@ -74,6 +99,7 @@ def write_fusion(found: Fusion, output: str | Path) -> list[Path]:
                 beside(result, "report.html"),
                 "fusion.html.j2",
                 found=found,
+                description=describe(found),
                 headings=headings(found),
                 rows=score_rows(found),
                 drawn=list(fusion_figures(found)),
@@ -97,8 +123,9 @@ def _maps(found: Fusion) -> xr.Dataset:
 
 
 def fusion_figures(found: Fusion) -> Iterator[tuple[str, Figure]]:
+    """The page's captions and figures: maps, and predictions at held-out sites."""
     problem, seen = found.problem, found.problem.seen
-    label = seen.quantity + f" ({found.unit})" * bool(found.unit)
+    label = _with_unit(seen.quantity, found)
     when = int(np.bincount(problem.points.when).argmax())
     now, columns = seen.take(problem.points.when == when), found.at_time(when)
     low, high = problem.cells.km.min(axis=0), problem.cells.km.max(axis=0)

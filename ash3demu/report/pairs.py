@@ -19,6 +19,7 @@ def draw_pairs(
     colour: str = POINT,
     suffix: str = "",
 ) -> None:
+    """Plot predicted against observed values, with arrowheads for bounds."""
     if interval:
         ax.vlines(observed, *interval, INTERVAL, linewidth=0.7, zorder=1)
     for side, (marker, label) in _MARKERS.items():
@@ -29,7 +30,7 @@ def draw_pairs(
 
 
 def frame_pairs(ax: Axes, values: Floats, log: bool) -> None:
-    """Equal axes around the values, the line of agreement and, if `log`, factors of 2."""
+    """Draw equal axes around the values, the line of agreement and, if `log`, factors of 2."""
     low, high = float(values.min()), float(values.max())
     ends = np.array(
         [low / 2, high * 2] if log else [1.1 * low - 0.1 * high, 1.1 * high - 0.1 * low]

@@ -7,10 +7,10 @@ from ash3demu.formats.files import open_text
 from ash3demu.formats.fortran import leading_numbers
 from ash3demu.physics.atmosphere import standard_air, standard_height_km
 from ash3demu.physics.wind import Profile, components
-from ash3demu.weather.checks import Request, check_polar, checked
+from ash3demu.weather.checks import WindFile, check_polar, checked
 
 _MAX_BYTES = 1_000_000
-_PRESSURE, _HEIGHT, _U, _V, _TEMPERATURE, _SPEED, _DIRECTION = 0, 1, 2, 3, 5, 6, 7
+_PRESSURE, _HEIGHT, _U, _V, _TEMPERATURE, _SPEED, _DIRECTION = 0, 1, 2, 3, 5, 6, 7  # codes
 _USUAL = [_HEIGHT, _SPEED, _DIRECTION, _PRESSURE, _TEMPERATURE]
 _HIGHEST_HPA = 1500  # a larger pressure is in Pa
 
@@ -26,17 +26,18 @@ def _after_title(lines: list[str]) -> list[tuple[int, list[float]]]:
 
 
 def recognises(lines: list[str]) -> bool:
-    """By its second line, which no row of three or five columns resembles."""
+    """Whether lines start an Ash3d wind file: no bare row resembles its second line."""
     rows = _after_title(lines[:50])
     header = rows[0][1] if len(rows) > 2 else []
     counts = len(header) == 2 or (len(header) > 5 and len(header) == 3 + header[2])
     return counts and header[1] == round(header[1]) > 1 and len(rows[2][1]) >= 3
 
 
-def read(request: Request) -> list[Profile]:
-    path = request.path
-    with open_text(path, _MAX_BYTES) as file:
-        lines = file.read().splitlines()
+def read(file: WindFile) -> list[Profile]:
+    """Read the one profile of an Ash3d wind file, whose directions are those blowing from."""
+    path = file.path
+    with open_text(path, _MAX_BYTES) as stream:
+        lines = stream.read().splitlines()
     if not recognises(lines):
         raise InputError(
             f"{path} is not an Ash3d 1-D wind file, whose second line gives the time and the "
@@ -68,4 +69,4 @@ def read(request: Request) -> list[Profile]:
     air, usual = [], standard_air(height_km)
     if pressure is not None or _TEMPERATURE in column:
         air = [usual[0] if pressure is None else pressure, column.get(_TEMPERATURE, usual[1])]
-    return [checked(str(path), request.name, [height_km, *wind, *air])]
+    return [checked(str(path), file.name, [height_km, *wind, *air])]

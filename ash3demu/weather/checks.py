@@ -17,12 +17,15 @@ COLUMNS = ["height_km", "u_ms", "v_ms", "pressure_hpa", "temperature_c"]
 _HEIGHT_KM = (-1.0, 120.0)
 
 
-class Request(NamedTuple):
+class WindFile(NamedTuple):
+    """A wind file to read, with the name to know it by."""
+
     path: Path
     name: str
     lon_lat: tuple[float, float] | None  # where the profile is wanted, in a gridded file
 
     def naming(self, label: str, among: int) -> str:
+        """The name of one of its profiles: FILE#LABEL, if it is `among` several."""
         return self.name if among == 1 else f"{self.name}#{label}"
 
 
@@ -31,6 +34,7 @@ class NoProfile(InputError):
 
 
 def first_lines(path: Path) -> list[str]:
+    """Enough of a text file to tell its format."""
     with open_text(path, MAX_BYTES) as file:
         return file.read(50_000).splitlines()
 
@@ -71,6 +75,7 @@ def checked(where: str, name: str, columns: list[Floats], time: str = "") -> Pro
 
 
 def check_polar(where: str, speed: Floats, direction: Floats) -> None:
+    """Refuse speeds and directions in degrees that cannot be such."""
     if (speed < 0).any() or (abs(direction) > 360).any():
         raise InputError(
             f"{where} has a negative speed, or a direction beyond 360 degrees. Is it a missing "

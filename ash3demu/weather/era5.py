@@ -14,7 +14,7 @@ from ash3demu.formats.netcdf import floats, users_dataset
 from ash3demu.formats.times import TO_THE_MINUTE, axis_dates
 from ash3demu.physics.atmosphere import standard_height_km
 from ash3demu.physics.wind import Profile
-from ash3demu.weather.checks import NoProfile, Request, checked
+from ash3demu.weather.checks import NoProfile, WindFile, checked
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,12 +32,12 @@ _SLACK_DEG = 0.26
 log = logging.getLogger(__name__)
 
 
-def read(request: Request) -> list[Profile]:
+def read(file: WindFile) -> list[Profile]:
     """A profile for each time, at the nearest grid point. Height is geopotential over gravity."""
-    path = request.path
+    path = file.path
     with users_dataset(path) as data:
         time, level, lat, lon = (_axis(data, names, path) for names in _AXES)
-        row, column = _nearest(np.ravel(data[lat]), np.ravel(data[lon]), request)
+        row, column = _nearest(np.ravel(data[lat]), np.ravel(data[lon]), file)
         if "u" not in data or "v" not in data:
             raise InputError(f"{path} lacks the wind components u and v.")
         here = data.isel({lat: row, lon: column}, missing_dims="ignore")
@@ -60,7 +60,7 @@ def read(request: Request) -> list[Profile]:
     if not whole.all():
         log.warning("%s: leaving out %d time(s) with missing values.", path, (~whole).sum())
     return [
-        checked(f"{path}, {when}", request.naming(when, len(times)), list(values), when)
+        checked(f"{path}, {when}", file.naming(when, len(times)), list(values), when)
         for when, values, is_whole in zip(times, np.stack(columns, axis=1), whole, strict=True)
         if is_whole
     ]
@@ -85,24 +85,24 @@ def _history(column: xr.DataArray, time: str, level: str, path: Path) -> Floats:
     return merged.expand_dims(picked_out).transpose(time, level).to_numpy()
 
 
-def _nearest(lats: Floats, lons: Floats, request: Request) -> tuple[int, int]:
-    if request.lon_lat is None:
+def _nearest(lats: Floats, lons: Floats, file: WindFile) -> tuple[int, int]:
+    if file.lon_lat is None:
         if max(np.ptp(lats), np.ptp(np.unwrap(lons, period=360))) > _SMALL_BOX_DEG:
             raise InputError(
-                f"{request.path} covers a wide area. Say where the volcano is: with `vent` in a "
+                f"{file.path} covers a wide area. Say where the volcano is: with `vent` in a "
                 "config, or with --at LON,LAT."
             )
         row, column = len(lats) // 2, len(lons) // 2
         if len(lats) * len(lons) > 1:
             centre = f"{lons[column]:g},{lats[row]:g}"
-            log.warning("%s: with no position given, using its centre, %s.", request.path, centre)
+            log.warning("%s: with no position given, using its centre, %s.", file.path, centre)
         return row, column
-    lon, lat = request.lon_lat
+    lon, lat = file.lon_lat
     off_lat, off_lon = abs(lats - lat), abs((lons - lon + 180) % 360 - 180)
     slack = max(_SLACK_DEG, *(abs(np.diff(lats[:2])) / 2 + 1e-3))
     if max(off_lat.min(), off_lon.min()) > slack:
         raise InputError(
-            f"{request.path} covers longitudes {lons[0]:g} to {lons[-1]:g} and latitudes "
+            f"{file.path} covers longitudes {lons[0]:g} to {lons[-1]:g} and latitudes "
             f"{lats.min():g} to {lats.max():g}, which leaves out {lon:g},{lat:g}."
         )
     return int(off_lat.argmin()), int(off_lon.argmin())

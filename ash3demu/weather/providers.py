@@ -11,10 +11,10 @@ from ash3demu.formats.netcdf import is_netcdf
 from ash3demu.formats.table import write_table
 from ash3demu.physics.wind import Profile
 from ash3demu.weather import ash3d, era5, tables, wyoming
-from ash3demu.weather.checks import COLUMNS, NoProfile, Request, first_lines
+from ash3demu.weather.checks import COLUMNS, NoProfile, WindFile, first_lines
 
 MAX_PROFILES = 500_000
-READERS: dict[str, Callable[[Request], list[Profile]]] = {
+READERS: dict[str, Callable[[WindFile], list[Profile]]] = {
     "table": tables.read_own,
     "ash3d": ash3d.read,
     "tephra2": tables.read_tephra2,
@@ -32,7 +32,7 @@ def read_profiles(
     *,
     if_bare: str | None = None,
 ) -> list[Profile]:
-    """The profiles in files, each given with the name to know it by.
+    """Read and check the profiles in some files, each given with the name to know it by.
 
     `stated` is the format of all. `if_bare` is that of the files which do not show their own.
     """
@@ -51,7 +51,7 @@ def read_profiles(
                 f"format ({', '.join(READERS)}), or use the columns height_km, u_ms and v_ms."
             )
         try:
-            profiles += READERS[chosen](Request(path, name, lon_lat))
+            profiles += READERS[chosen](WindFile(path, name, lon_lat))
         except NoProfile as error:
             empty.append(error)
         if len(profiles) > MAX_PROFILES:
@@ -72,7 +72,7 @@ def _format_shown(path: Path) -> str | None:
 
 
 def write_winds(path: Path, profiles: list[Profile]) -> None:
-    """As our own table, with only the optional columns that some profile has."""
+    """Write profiles as our own table, with only the optional columns that some have."""
     width = max(profile.rows.shape[1] for profile in profiles)
     timed = any(profile.time for profile in profiles)
 

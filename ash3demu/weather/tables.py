@@ -10,7 +10,7 @@ from ash3demu.formats.header import column_key
 from ash3demu.formats.table import read_table
 from ash3demu.formats.times import date_in_name
 from ash3demu.physics.wind import Profile, components
-from ash3demu.weather.checks import COLUMNS, Request, check_polar, checked
+from ash3demu.weather.checks import COLUMNS, WindFile, check_polar, checked
 
 _TEPHRA2 = (
     ("height", "height_m", "altitude", "altitude_m", "elevation"),
@@ -21,11 +21,13 @@ _TIME = ("time", "date", "datetime")
 
 
 def recognises(lines: list[str]) -> bool:
+    """Whether some line is the header of our own table, with u_ms and v_ms."""
     return any("ums" in (key := column_key(line)) and "vms" in key for line in lines[:200])
 
 
-def read_own(request: Request) -> list[Profile]:
-    table = read_table(request.path, [*COLUMNS, "profile", *_TIME])
+def read_own(file: WindFile) -> list[Profile]:
+    """Read our own table, in which `profile` or `time` tells several profiles apart."""
+    table = read_table(file.path, [*COLUMNS, "profile", *_TIME])
     table.report_unused()
     labels, times = (
         table.text(name) if name in table else np.full(len(table), "")
@@ -41,9 +43,9 @@ def read_own(request: Request) -> list[Profile]:
     groups = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
     profiles = []
     for label, rows in zip(names, groups, strict=True):
-        name = request.naming(label, len(groups))
+        name = file.naming(label, len(groups))
         own = [column[rows] for column in columns if np.isfinite(column[rows[0]])]
-        where = f"{request.path}, profile {label}" if label else str(request.path)
+        where = f"{file.path}, profile {label}" if label else str(file.path)
         profiles.append(checked(where, name, own, str(times[rows[0]])))
         if np.ptp(np.sign(np.diff(own[0]))) > 0:
             raise InputError(
@@ -53,14 +55,14 @@ def read_own(request: Request) -> list[Profile]:
     return profiles
 
 
-def read_tephra2(request: Request) -> list[Profile]:
-    """Metres, m/s, and the azimuth that the wind blows to. A date may be in the file's name."""
-    table = read_table(request.path, chain(*_TEPHRA2), unnamed=[names[0] for names in _TEPHRA2])
+def read_tephra2(file: WindFile) -> list[Profile]:
+    """Read Tephra2's columns: metres, m/s, and the azimuth that the wind blows to."""
+    table = read_table(file.path, chain(*_TEPHRA2), unnamed=[names[0] for names in _TEPHRA2])
     height_m, speed, to_deg = (table.numbers(table.first_of(names)) for names in _TEPHRA2)
     table.report_unused()
-    check_polar(str(request.path), speed, to_deg)
+    check_polar(str(file.path), speed, to_deg)
     if height_m.max() < 100:
-        raise InputError(f"{request.path} ends at {height_m.max():g} m. Heights must be in metres.")
-    time = date_in_name(request.path.name)
+        raise InputError(f"{file.path} ends at {height_m.max():g} m. Heights must be in metres.")
+    time = date_in_name(file.path.name)
     wind = components(-speed, to_deg)
-    return [checked(str(request.path), request.name, [height_m / 1000, *wind], time)]
+    return [checked(str(file.path), file.name, [height_m / 1000, *wind], time)]

@@ -11,7 +11,7 @@ from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
 from ash3demu.formats.times import TO_THE_MINUTE, parse_dates
 from ash3demu.physics.wind import Profile, components
-from ash3demu.weather.checks import NoProfile, Request, check_polar, checked
+from ash3demu.weather.checks import NoProfile, WindFile, check_polar, checked
 
 _MAX_BYTES = 200_000_000
 _HEADER = re.compile(r"^ *PRES +HGHT .*DRCT.*$", re.MULTILINE)
@@ -23,29 +23,31 @@ log = logging.getLogger(__name__)
 
 
 def recognises(lines: list[str]) -> bool:
+    """Whether lines are from a sounding, or from the site's page that says there is none."""
     return any(_HEADER.match(line) or _ERROR_PAGE.search(line) for line in lines)
 
 
-def read(request: Request) -> list[Profile]:
-    with open_text(request.path, _MAX_BYTES) as file:
-        text = file.read()
+def read(file: WindFile) -> list[Profile]:
+    """Read a profile from each sounding that has wind."""
+    with open_text(file.path, _MAX_BYTES) as stream:
+        text = stream.read()
     headers = list(_HEADER.finditer(text))
     if not headers and (said := _ERROR_PAGE.search(text)):
-        raise NoProfile(f"{request.path} is an error page, and not a sounding: {said[0].strip()}")
+        raise NoProfile(f"{file.path} is an error page, and not a sounding: {said[0].strip()}")
     if not headers:
-        raise InputError(f"{request.path} is not a Wyoming text list: it has no PRES HGHT header.")
+        raise InputError(f"{file.path} is not a Wyoming text list: it has no PRES HGHT header.")
     profiles, ends = [], [header.start() for header in headers[1:]] + [len(text)]
     for number, (header, end) in enumerate(zip(headers, ends, strict=True)):
         time = _time(text[max(header.start() - 400, 0) : header.start()])
-        where = f"{request.path}, {time}" if len(headers) > 1 else str(request.path)
+        where = f"{file.path}, {time}" if len(headers) > 1 else str(file.path)
         columns = _columns(header[0], text[header.end() : end].split("<")[0], where)
         if len(columns[0]) > 1:
-            name = request.naming(time or str(number + 1), len(headers))
+            name = file.naming(time or str(number + 1), len(headers))
             profiles.append(checked(where, name, columns, time))
     if not profiles:
-        raise NoProfile(f"{request.path} has no wind.")
+        raise NoProfile(f"{file.path} has no wind.")
     if calm := len(headers) - len(profiles):
-        log.warning("%s: leaving out %d sounding(s) with no wind.", request.path, calm)
+        log.warning("%s: leaving out %d sounding(s) with no wind.", file.path, calm)
     return profiles
 
 

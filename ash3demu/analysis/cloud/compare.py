@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ash3demu.analysis.cloud import fit_cloud
 from ash3demu.analysis.cloud.density import size_index
 from ash3demu.analysis.cloud.file import Cloud, is_cloud, load_cloud
-from ash3demu.analysis.cloud.mixture import Mixture
+from ash3demu.analysis.cloud.fit import fit_cloud
+from ash3demu.analysis.cloud.mixture import AshMixture
 from ash3demu.arrays import Floats, evenly_drawn
 from ash3demu.errors import InputError
-from ash3demu.formats.clouds import read_cloud
-from ash3demu.formats.clouds.source import Points, Source
+from ash3demu.formats.clouds.airborne import AirborneAsh, Parcels
+from ash3demu.formats.clouds.read import read_cloud
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.times import Times, time_index
@@ -29,14 +29,14 @@ log = logging.getLogger(__name__)
 class _Side(NamedTuple):
     name: str
     cloud: Cloud
-    source: Source | None  # the particles, where they were given
+    source: AirborneAsh | None  # the particles, where they were given
     size: int | None
 
-    def points(self, time: int, mixture: Mixture, rng: np.random.Generator) -> Floats:
+    def points(self, time: int, mixture: AshMixture, rng: np.random.Generator) -> Floats:
         if self.source is None or self.source.gridded:
             return mixture.sample(_POINTS, rng)
         sizes = range(len(self.source.sizes)) if self.size is None else [self.size]
-        km, mass, _ = Points.joined([self.source.read(time, size) for size in sizes])
+        km, mass, _ = Parcels.joined([self.source.read(time, size) for size in sizes])
         return km[evenly_drawn(mass, _POINTS, rng)]
 
 
@@ -49,6 +49,8 @@ class Parting(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """How well each of two clouds is described by the other's mixture, through time."""
+
     names: tuple[str, str]
     frame: Frame
     times: Times | None
@@ -57,13 +59,13 @@ class Comparison:
     parting: tuple[Parting, Parting]  # there
 
 
-def _opened(given: Cloud | str | Path) -> Cloud | Source:
+def _opened(given: Cloud | str | Path) -> Cloud | AirborneAsh:
     if isinstance(given, Cloud):
         return given
     return load_cloud(given) if is_cloud(Path(given)) else read_cloud(Path(given))
 
 
-def _check_alike(a: Cloud | Source, b: Cloud | Source) -> None:
+def _check_alike(a: Cloud | AirborneAsh, b: Cloud | AirborneAsh) -> None:
     if len({(bool(one.frame.place), one.frame.in_metres) for one in (a, b)}) > 1:
         raise InputError("The clouds give positions in different ways, so they cannot be compared.")
     if (a.times is None) != (b.times is None) and a.moments + b.moments > 2:
@@ -89,7 +91,7 @@ def _sides(
         raise InputError("--sizes takes one size for both clouds, or one for each.")
     indices = {i: size_index(opened[i].sizes, sizes[i]) if sizes else None for i in (0, -1)}
     _check_alike(opened[0], opened[-1])
-    fitted: list[tuple[Cloud, Source | None]] = [
+    fitted: list[tuple[Cloud, AirborneAsh | None]] = [
         (one, None) if isinstance(one, Cloud) else (fit_cloud(one, components), one)
         for one in opened
     ]
@@ -114,39 +116,40 @@ def compare_clouds(
     components: int | None = None,
     seed: int = 0,
 ) -> Comparison:
-    """Each is mixtures, whose points are drawn from them, or particles, which are fitted first."""
-    a, b = sides = _sides([first] if second is None else [first, second], sizes, components)
-    matches = time_index(b.cloud.times, a.cloud.times, a.cloud.moments, "the clouds")
-    rng, rows, used, most = np.random.default_rng(seed), [], [], -np.inf
-    for pair in enumerate(matches.tolist()):
-        fits = [side.cloud.at(time, side.size) for side, time in zip(sides, pair, strict=True)]
-        if not all(len(fit.mass_kg) for fit in fits):
+    """Score two clouds, or two sizes of one, against each other at each time.
+
+    s_ij is the mean of ln(density of fit i, per km³) over the points of cloud j (Crawford 2020,
+    equation 7). The gap, s11 - s21 + s22 - s12, is 0 for equal clouds. A cloud may be mixtures,
+    from which points are drawn, or particles, which are fitted first.
+    """
+    one, other = _sides([first] if second is None else [first, second], sizes, components)
+    times = one.cloud.times
+    matches = time_index(other.cloud.times, times, one.cloud.moments, "the clouds")
+    rng, largest_gap = np.random.default_rng(seed), -np.inf
+    rows: list[dict[str, float]] = []
+    used = []
+    for time, others_time in enumerate(matches.tolist()):
+        fit_1, fit_2 = one.cloud.at(time, one.size), other.cloud.at(others_time, other.size)
+        if not (len(fit_1.mass_kg) and len(fit_2.mass_kg)):
             continue
-        km = [
-            side.points(time, fit, rng) for side, time, fit in zip(sides, pair, fits, strict=True)
-        ]
-        frames = a.cloud.frame, b.cloud.frame
-        logs = [
-            [
-                fit.log_concentration(_moved(points, frames[j], frames[i]))
-                - np.log(fit.mass_kg.sum())
-                for j, points in enumerate(km)
-            ]
-            for i, fit in enumerate(fits)
-        ]
-        s11, s12, s21, s22 = np.mean(logs, axis=2).ravel()
-        rows.append({"s11": s11, "s12": s12, "s21": s21, "s22": s22, "gap": s11 - s21 + s22 - s12})
-        used.append(pair[0])
-        if rows[-1]["gap"] > most:
-            most, widest = rows[-1]["gap"], len(rows) - 1
-            theirs = Parting(_moved(km[1], frames[1], frames[0]), logs[0][1] - logs[1][1])
-            parting = Parting(km[0], logs[1][0] - logs[0][0]), theirs
+        km_1, km_2 = one.points(time, fit_1, rng), other.points(others_time, fit_2, rng)
+        km_1_in_2 = _moved(km_1, one.cloud.frame, other.cloud.frame)
+        km_2_in_1 = _moved(km_2, other.cloud.frame, one.cloud.frame)
+        log_11, log_12 = fit_1.log_density(km_1), fit_1.log_density(km_2_in_1)
+        log_21, log_22 = fit_2.log_density(km_1_in_2), fit_2.log_density(km_2)
+        s11, s12, s21, s22 = np.mean([log_11, log_12, log_21, log_22], axis=1)
+        gap = s11 - s21 + s22 - s12
+        if gap > largest_gap:
+            largest_gap, widest = gap, len(rows)
+            parting = Parting(km_1, log_21 - log_11), Parting(km_2_in_1, log_12 - log_22)
+        rows.append({"s11": s11, "s12": s12, "s21": s21, "s22": s22, "gap": gap})
+        used.append(time)
     if not rows:
         raise InputError("There is no time at which both have ash.")
-    if len(rows) < max(a.cloud.moments, b.cloud.moments):
+    if len(rows) < max(one.cloud.moments, other.cloud.moments):
         log.warning("Comparing only the %d time(s) at which both have ash.", len(rows))
-    scores, times = pd.DataFrame(rows), a.cloud.times
+    scores = pd.DataFrame(rows)
     if times:
-        times = times._replace(values=times.values[used])
+        times = times.take(used)
         scores.insert(0, "time", times.labels())
-    return Comparison((a.name, b.name), a.cloud.frame, times, scores, widest, parting)
+    return Comparison((one.name, other.name), one.cloud.frame, times, scores, widest, parting)

@@ -1,8 +1,8 @@
 """Concentration and column load, at points or on a grid."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,145 +11,74 @@ import pandas as pd
 
 from ash3demu.analysis.cloud.file import Cloud, is_cloud, load_cloud
 from ash3demu.analysis.cloud.gridding import Edges, edges_around, extent, integrated
-from ash3demu.analysis.cloud.windows import windows_of
+from ash3demu.analysis.cloud.spans import spans_of
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError, suggest
-from ash3demu.formats.clouds import read_cloud
-from ash3demu.formats.clouds.source import HIGHEST_KM, Points
+from ash3demu.formats.clouds.airborne import HIGHEST_KM, Parcels
+from ash3demu.formats.clouds.read import read_cloud
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.observations import read_located
-from ash3demu.formats.places import position_columns
+from ash3demu.formats.places import SITE_COLUMNS, position_columns, site_and_position
 from ash3demu.formats.table import Table
 from ash3demu.formats.times import Times, count_times, rows_at_times
 
 CONCENTRATION, LOAD = "concentration_kg_km3", "load_kg_km2"
 LEAST, NOISE = "least_kg_km3", "shot_noise_kg_km3"
+_Sides = tuple[float | None, float | None]  # of a cell and of a layer, in km
 
 log = logging.getLogger(__name__)
 
 
 def size_index(sizes: list[str], name: str) -> int:
+    """The place of a size among a cloud's, or an error that suggests another."""
     if name not in sizes:
         raise InputError(f"There is no size '{name}'. {suggest(name, sizes)}")
     return sizes.index(name)
 
 
-class _OfMixtures:
-    def __init__(self, cloud: Cloud, size: str | None, sides: tuple[float | None, ...]) -> None:
-        self.frame, self.times, self._cloud, self._sides = cloud.frame, cloud.times, cloud, sides
-        self._size = None if size is None else size_index(cloud.sizes, size)
+class Density(ABC):
+    """A cloud's concentration in kg/km³ and column load in kg/km², at points or on a grid."""
 
-    def box(self) -> tuple[Floats, Floats]:
+    frame: Frame
+    times: Times | None
+
+    @abstractmethod
+    def _box(self) -> tuple[Floats, Floats]:
         """The lowest and highest corners of a box that holds the cloud at all times."""
-        mixtures = (self._cloud.at(time, self._size) for time in range(self._cloud.moments))
-        ends = np.array(
-            [extent(one) for one in mixtures if len(one.mass_kg)] or [(np.zeros(3),) * 2]
-        )
-        return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
 
-    def edges(self) -> Edges:
-        return edges_around(*self.box(), *self._sides)
+    @abstractmethod
+    def _edges(self) -> Edges: ...
 
-    def on_grid(self, time: int, edges: Edges) -> dict[str, Floats]:
-        return _per_volume(integrated(self._cloud.at(time, self._size), edges), edges)
+    @abstractmethod
+    def _on_grid(self, time: int, edges: Edges) -> dict[str, Floats]: ...
 
-    def at(self, time: int, km: Floats) -> dict[str, Floats]:
-        mixture = self._cloud.at(time, self._size)
-        found = {CONCENTRATION: mixture.concentration(km)} if km.shape[1] == 3 else {}
-        return found | {LOAD: mixture.load(km)}
-
-
-class _Histogram:
-    """Equations 2 to 4 of Crawford (2020). With unequal masses, the heaviest sets the least."""
-
-    def __init__(
-        self, path: Path, size: str | None, sides: tuple[float | None, ...], **options: Any
-    ) -> None:
-        source = self._source = read_cloud(path, options.get("mass_factor", 1.0))
-        if source.gridded:
-            raise InputError(f"{path} is on a grid already. A histogram is of particles.")
-        self._windows, self.times = windows_of(source, options.get("average"))
-        self._sizes = range(len(source.sizes)) if size is None else [size_index(source.sizes, size)]
-        self.frame = source.frame
-        km = np.concatenate([self._points(time).km for time in range(len(self._windows))])
-        if not len(km):
-            raise InputError(f"{path} has no particles with any mass.")
-        self._edges = edges_around(km.min(axis=0), km.max(axis=0), *sides)
-        log.info("The histogram's cells are %g by %g by %g km.", *self._edges.sides_km)
-
-    def _points(self, time: int) -> Points:
-        return Points.joined([self._windows[time].points(self._source, s) for s in self._sizes])
-
-    def box(self) -> tuple[Floats, Floats]:
-        ends = np.array([axis[[0, -1]] for axis in self._edges])
-        return ends[:, 0], ends[:, 1]
-
-    def edges(self) -> Edges:
-        return self._edges
-
-    def on_grid(self, time: int, edges: Edges) -> dict[str, Floats]:
-        km, mass, _ = self._points(time)
-        first, second = (
-            np.bincount(edges.cell_of(km), mass**power, np.prod(edges.shape)).reshape(edges.shape)
-            for power in (1, 2)
-        )
-        volume = edges.sides_km.prod()
-        about = {NOISE: np.sqrt(second) / volume, LEAST: np.array(mass.max(initial=0) / volume)}
-        return _per_volume(first.astype(float), edges) | about
-
-    def at(self, time: int, km: Floats) -> dict[str, Floats]:
-        grids = self.on_grid(time, self._edges)
-        found = {LEAST: np.full(len(km), grids[LEAST])} if km.shape[1] == 3 else {}
-        for name in (CONCENTRATION, LOAD, NOISE):
-            if grids[name].ndim <= km.shape[1]:
-                found[name] = np.r_[grids[name].ravel(), 0][
-                    self._edges.cell_of(km[:, : grids[name].ndim])
-                ]
-        return {name: found[name] for name in grids if name in found}
-
-
-def _per_volume(mass: Floats, edges: Edges) -> dict[str, Floats]:
-    sides = edges.sides_km
-    return {CONCENTRATION: mass / sides.prod(), LOAD: mass.sum(axis=0) / sides[:2].prod()}
-
-
-@dataclass(frozen=True)
-class Density:
-    _estimate: _OfMixtures | _Histogram
-
-    @property
-    def frame(self) -> Frame:
-        return self._estimate.frame
-
-    @property
-    def times(self) -> Times | None:
-        return self._estimate.times
+    @abstractmethod
+    def _at_points(self, time: int, km: Floats) -> dict[str, Floats]: ...
 
     def grids(self) -> tuple[Edges, Iterator[dict[str, Floats]]]:
-        """Cell means, a time at a time. The grid holds the cloud at all of them."""
-        edges, moments = self._estimate.edges(), count_times(self.times)
-        return edges, (self._estimate.on_grid(time, edges) for time in range(moments))
+        """A grid that holds the cloud at all times, and its cells' means, a time at a time."""
+        edges = self._edges()
+        return edges, (self._on_grid(time, edges) for time in range(count_times(self.times)))
 
     def at(self, points: str | Path) -> pd.DataFrame:
-        """A point with no time gets every time, and one with no z_km only its column's load."""
-        table = read_located(Path(points), ["z_km", "site", "name"], None)
+        """The values at a table's points.
+
+        A point with no time gets every time, and one with no z_km only its column's load.
+        """
+        table = read_located(Path(points), ["z_km", *SITE_COLUMNS])
         table.report_unused()
         km = self._locate(table)
-        names = [*position_columns(table), *["z_km"] * ("z_km" in table)]
-        if "z_km" in table:
-            table.require(
-                "z_km", table.numbers("z_km") <= HIGHEST_KM, "is too high. Is it in metres?"
-            )
-            km = np.column_stack([km, table.numbers("z_km")])
         rows, when = rows_at_times(table, self.times, "the cloud")
-        found = pd.DataFrame({name: table.numbers(name)[rows] for name in names})
-        if (name := table.first_of(("site", "name"))) in table:
-            found.insert(0, "site", table.text(name)[rows].tolist())
+        found = pd.DataFrame(site_and_position(table, rows))
+        if "z_km" in table:
+            height = table.numbers("z_km")
+            table.require("z_km", height <= HIGHEST_KM, "is too high. Is it in metres?")
+            km, found["z_km"] = np.column_stack([km, height]), height[rows]
         if self.times:
             found["time"] = np.array(self.times.labels())[when]
         for time in np.unique(when).tolist():
-            for column, values in self._estimate.at(time, km[rows[when == time]]).items():
+            for column, values in self._at_points(time, km[rows[when == time]]).items():
                 found.loc[when == time, column] = values
         return found
 
@@ -170,8 +99,94 @@ class Density:
         return km
 
     def _any_near(self, km: Floats) -> bool:
-        low, high = self._estimate.box()
+        low, high = self._box()
         return bool(((low[:2] <= km) & (km <= high[:2])).all(axis=1).any())
+
+
+class _OfMixtures(Density):
+    def __init__(self, cloud: Cloud, size: str | None, sides: _Sides) -> None:
+        self.frame, self.times, self._cloud, self._sides = cloud.frame, cloud.times, cloud, sides
+        self._size = None if size is None else size_index(cloud.sizes, size)
+
+    def _box(self) -> tuple[Floats, Floats]:
+        mixtures = (self._cloud.at(time, self._size) for time in range(self._cloud.moments))
+        corners = np.array([extent(one) for one in mixtures if len(one.mass_kg)])
+        if not len(corners):
+            return np.zeros(3), np.zeros(3)
+        return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+
+    def _edges(self) -> Edges:
+        return edges_around(*self._box(), *self._sides)
+
+    def _on_grid(self, time: int, edges: Edges) -> dict[str, Floats]:
+        return _per_volume(integrated(self._cloud.at(time, self._size), edges), edges)
+
+    def _at_points(self, time: int, km: Floats) -> dict[str, Floats]:
+        mixture = self._cloud.at(time, self._size)
+        found = {CONCENTRATION: mixture.concentration(km)} if km.shape[1] == 3 else {}
+        return found | {LOAD: mixture.load(km)}
+
+
+class _Histogram(Density):
+    """Particles counted in cells: equations 2 to 4 of Crawford (2020).
+
+    For masses m in a cell of volume V, the concentration is Σm / V and its shot noise √(Σm²) / V.
+    The least concentration is that of the heaviest particle alone.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        size: str | None,
+        sides: _Sides,
+        average: float | None = None,
+        mass_factor: float = 1.0,
+    ) -> None:
+        source = self._source = read_cloud(path, mass_factor)
+        if source.gridded:
+            raise InputError(f"{path} is on a grid already. A histogram is of particles.")
+        self._spans, self.times = spans_of(source, average)
+        self._sizes = range(len(source.sizes)) if size is None else [size_index(source.sizes, size)]
+        self.frame = source.frame
+        km = np.concatenate([self._particles(time).km for time in range(len(self._spans))])
+        if not len(km):
+            raise InputError(f"{path} has no particles with any mass.")
+        self._cells = edges_around(km.min(axis=0), km.max(axis=0), *sides)
+        log.info("The histogram's cells are %g by %g by %g km.", *self._cells.sides_km)
+
+    def _particles(self, time: int) -> Parcels:
+        span = self._spans[time]
+        return Parcels.joined([span.points(self._source, size) for size in self._sizes])
+
+    def _box(self) -> tuple[Floats, Floats]:
+        ends = np.array([axis[[0, -1]] for axis in self._cells])
+        return ends[:, 0], ends[:, 1]
+
+    def _edges(self) -> Edges:
+        return self._cells
+
+    def _on_grid(self, time: int, edges: Edges) -> dict[str, Floats]:
+        km, mass, _ = self._particles(time)
+        cell, volume = edges.cell_of(km), edges.sides_km.prod()
+        total = np.bincount(cell, mass, np.prod(edges.shape)).reshape(edges.shape)
+        squares = np.bincount(cell, mass**2, total.size).reshape(edges.shape)
+        about = {NOISE: np.sqrt(squares) / volume, LEAST: np.array(mass.max(initial=0) / volume)}
+        return _per_volume(total.astype(float), edges) | about
+
+    def _at_points(self, time: int, km: Floats) -> dict[str, Floats]:
+        found = {}
+        for name, grid in self._on_grid(time, self._cells).items():
+            if name == LOAD or (km.shape[1] == 3 and name != LEAST):
+                cell = self._cells.cell_of(km[:, : grid.ndim])
+                found[name] = np.where(cell >= 0, grid.ravel()[cell], 0.0)
+            elif km.shape[1] == 3:
+                found[name] = np.full(len(km), grid)
+        return found
+
+
+def _per_volume(mass: Floats, edges: Edges) -> dict[str, Floats]:
+    sides = edges.sides_km
+    return {CONCENTRATION: mass / sides.prod(), LOAD: mass.sum(axis=0) / sides[:2].prod()}
 
 
 @noting_inputs
@@ -184,15 +199,16 @@ def cloud_density(
     histogram: bool = False,
     **particles: Any,
 ) -> Density:
-    """Of mixtures or, with `histogram`, of particles, which take `average` and `mass_factor`."""
+    """The concentration and load of fitted mixtures or, with `histogram`, of particles.
+
+    Only particles take the keywords `average` and `mass_factor`.
+    """
     sides = cell_km, layer_km
     if histogram:
         if isinstance(cloud, Cloud) or is_cloud(Path(cloud)):
             raise InputError("A histogram needs the particles, and these are mixtures.")
-        return Density(_Histogram(Path(cloud), size, sides, **particles))
+        return _Histogram(Path(cloud), size, sides, **particles)
     if particles:
         option = next(iter(particles)).replace("_", "-")
         raise InputError(f"--{option} has no effect without --histogram. Give it to `cloud fit`.")
-    return Density(
-        _OfMixtures(cloud if isinstance(cloud, Cloud) else load_cloud(cloud), size, sides)
-    )
+    return _OfMixtures(cloud if isinstance(cloud, Cloud) else load_cloud(cloud), size, sides)

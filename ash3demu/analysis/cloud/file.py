@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ash3demu.analysis.cloud.mixture import Mixture
+from ash3demu.analysis.cloud.mixture import AshMixture
 from ash3demu.arrays import Ints
 from ash3demu.errors import InputError
 from ash3demu.formats.files import replacing
@@ -26,20 +26,23 @@ _LOWER = np.tril_indices(3)
 
 @dataclass(frozen=True)
 class Cloud:
+    """The Gaussian components of a cloud, at all of its times and sizes."""
+
     frame: Frame
     times: Times | None
     sizes: list[str]
-    components: Mixture
+    components: AshMixture
     time: Ints  # each component's index into `times`
     size: Ints
     track: Ints  # follows a component from time to time
 
     @property
     def moments(self) -> int:
+        """How many times it has: 1 if they are not stated."""
         return count_times(self.times)
 
-    def at(self, time: int = 0, size: int | None = None) -> Mixture:
-        """Of one size, or of all."""
+    def at(self, time: int = 0, size: int | None = None) -> AshMixture:
+        """The mixture at a time, of one size or of all. Both are given by their index."""
         wanted = (self.time == time) & ((self.size == size) | (size is None))
         return self.components.take(np.flatnonzero(wanted))
 
@@ -72,6 +75,7 @@ def save_cloud(cloud: Cloud, path: Path) -> None:
 
 
 def is_cloud(path: Path) -> bool:
+    """Whether a file holds mixtures that `cloud fit` wrote."""
     if not (is_sealed(path) or is_netcdf(path)):
         return False
     with users_dataset(path) as data:
@@ -95,6 +99,8 @@ def load_cloud(source: str | Path) -> Cloud:
         times = Times(floats(data["time"]), data["time"].units != "1") if "time" in data else None
         factor = np.zeros((data.sizes["component"], 3, 3))
         factor[:, *_LOWER] = data["factor_km"]
-        components = Mixture(floats(data["mass_kg"]), floats(data["mean_km"]), factor @ factor.mT)
+        components = AshMixture(
+            floats(data["mass_kg"]), floats(data["mean_km"]), factor @ factor.mT
+        )
         indices = [np.asarray(data[name], int) for name in ("time_index", "size_index", "track")]
     return Cloud(Frame(**frame), times, sizes, components, *indices)

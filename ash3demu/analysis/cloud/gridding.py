@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from ash3demu.analysis.cloud.mixture import Mixture
+from ash3demu.analysis.cloud.mixture import AshMixture
 from ash3demu.arrays import Floats, Ints
 from ash3demu.errors import InputError
 
@@ -15,16 +15,20 @@ _LEAST_HELD = 1e-5  # of the mass: the lightest components do not stretch a grid
 
 
 class Edges(NamedTuple):
+    """The faces of a grid's cells along each axis."""
+
     x_km: Floats
     y_km: Floats
     z_km: Floats
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The number of cells along z, y and x."""
         return len(self.z_km) - 1, len(self.y_km) - 1, len(self.x_km) - 1
 
     @property
     def sides_km(self) -> Floats:
+        """A cell's sides along x, y and z."""
         return np.array([float(f"{np.diff(axis).mean():.10g}") for axis in self])
 
     @property
@@ -33,7 +37,7 @@ class Edges(NamedTuple):
         return [(axis[1:] + axis[:-1]) / 2 for axis in self]
 
     def cell_of(self, km: Floats) -> Ints:
-        """Flat indices, and -1 outside. With no heights, they are into one layer."""
+        """Each point's flat cell index, or -1 outside. With no heights, it is into a layer."""
         shape, sides = self.shape[::-1][: km.shape[1]], self.sides_km[: km.shape[1]]
         first = np.round([axis[0] for axis in self][: len(shape)] / sides)
         index = (_index(km, sides) - first).clip(-1, shape).astype(int)
@@ -52,7 +56,10 @@ def _round(km: float) -> float:
 
 
 def edges_around(low: Floats, high: Floats, cell_km: float | None, layer_km: float | None) -> Edges:
-    """At multiples of the cell, from the ground up. By default some 100 cells wide and 20 deep."""
+    """A grid that holds the box between two corners, from the ground up.
+
+    Its faces are at multiples of the cell. By default it is some 100 cells wide and 20 deep.
+    """
     if not all(side is None or 1e-6 <= side <= 1e4 for side in (cell_km, layer_km)):
         raise InputError("Cells and layers must be from 0.000001 to 10,000 km.")
     cell = cell_km or _round(max((high - low)[:2].max() / 100, 1e-3))
@@ -68,7 +75,8 @@ def edges_around(low: Floats, high: Floats, cell_km: float | None, layer_km: flo
     )
 
 
-def extent(mixture: Mixture) -> tuple[Floats, Floats]:
+def extent(mixture: AshMixture) -> tuple[Floats, Floats]:
+    """The lowest and highest corners, in km, of a box that holds nearly all of a mixture."""
     order = np.argsort(mixture.mass_kg)
     held = mixture.take(
         order[mixture.mass_kg[order].cumsum() > _LEAST_HELD * mixture.mass_kg.sum()]
@@ -93,10 +101,12 @@ def _near(edges: Floats, centre: float, variance: float) -> tuple[slice, Floats]
     return slice(first, last), edges[first : last + 1] - centre
 
 
-def integrated(mixture: Mixture, edges: Edges) -> Floats:
-    """Shaped (z, y, x). Each axis is integrated given the cell on those before, so no mass is lost.
+def integrated(mixture: AshMixture, edges: Edges) -> Floats:
+    """The mass of a mixture in each cell of a grid, in kg, shaped (z, y, x).
 
-    Within a cell, what one axis leaves to the next is taken as normal.
+    A Gaussian is p(x) p(y | x) p(z | x, y). Each factor is integrated between a cell's faces,
+    given the cell on the axes before it, so no mass is lost. Within a cell, what one axis leaves
+    to the next is taken as normal.
     """
     found = np.zeros(edges.shape[::-1])
     for mass, mean, covariance in zip(*mixture, strict=True):

@@ -12,20 +12,30 @@ MIRROR = np.array([1.0, 1.0, -1.0])
 _VALUES_AT_ONCE = 500_000
 
 
-class Mixture(NamedTuple):
+class AshMixture(NamedTuple):
+    """Ash as Gaussian puffs (Crawford 2020), with the ground as a mirror.
+
+    The concentration at r is Σ m [N(r; μ, C) + N(r'; μ, C)], over components of mass m, mean μ
+    and covariance C. N is the normal density, and r' is r reflected in the ground.
+    """
+
     mass_kg: Floats  # of each component
     mean_km: Floats  # (component, 3)
     covariance_km2: Floats  # (component, 3, 3)
 
-    def take(self, rows: Ints) -> "Mixture":
-        return Mixture(self.mass_kg[rows], self.mean_km[rows], self.covariance_km2[rows])
+    def take(self, rows: Ints) -> "AshMixture":
+        """The mixture of only some components."""
+        return AshMixture(self.mass_kg[rows], self.mean_km[rows], self.covariance_km2[rows])
 
     def _pieces(self, points: Floats) -> Iterator[Floats]:
         step = max(1, _VALUES_AT_ONCE // max(len(self.mass_kg), 1))
         return (points[start : start + step] for start in range(0, max(len(points), 1), step))
 
     def log_parts(self, points: Floats) -> Floats:
-        """Of each component's mass per volume or, for points with no height, per area."""
+        """ln(m N(r; μ, C)), shaped (component, point), with no reflection.
+
+        It is of a mass per km³ or, for points with no height, per km².
+        """
         axes = points.shape[1]
         whiten = np.linalg.inv(np.linalg.cholesky(self.covariance_km2[:, :axes, :axes]))
         z = (whiten.reshape(-1, axes) @ points.T).reshape(len(whiten), axes, len(points))
@@ -33,26 +43,29 @@ class Mixture(NamedTuple):
         level = np.log(self.mass_kg * np.linalg.det(whiten)) - axes / 2 * np.log(2 * np.pi)
         return np.asarray(level[:, None] - np.einsum("kap,kap->kp", z, z) / 2)
 
-    def log_concentration(self, points: Floats) -> Floats:
-        both = (
-            np.vstack([self.log_parts(p), self.log_parts(p * MIRROR)]) for p in self._pieces(points)
-        )
-        return np.concatenate([logsumexp(parts, axis=0) for parts in both])
+    def log_density(self, points: Floats) -> Floats:
+        """ln(concentration / total mass), per km³. It stays finite far from the cloud."""
+        logs = [
+            logsumexp(np.vstack([self.log_parts(some), self.log_parts(some * MIRROR)]), axis=0)
+            for some in self._pieces(points)
+        ]
+        return np.asarray(np.concatenate(logs) - np.log(self.mass_kg.sum()))
 
     def concentration(self, points: Floats) -> Floats:
-        """In kg/km³."""
+        """The concentration at (point, 3) positions, in kg/km³. It is 0 underground."""
         found = sum(self._summed(image) for image in (points, points * MIRROR))
         return np.asarray(found * (points[:, 2] >= 0))
 
     def load(self, points: Floats) -> Floats:
-        """In kg/km², through the whole column."""
+        """The mass in the whole column above each point, in kg/km²."""
         return self._summed(points[:, :2])
 
     def _summed(self, points: Floats) -> Floats:
         return np.concatenate([np.exp(self.log_parts(p)).sum(axis=0) for p in self._pieces(points)])
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        k = evenly_drawn(self.mass_kg, count, rng)
-        noise = np.linalg.cholesky(self.covariance_km2)[k] @ rng.standard_normal((count, 3, 1))
-        points = self.mean_km[k] + noise[..., 0]
+        """Draw positions in km, in proportion to the concentration."""
+        which = evenly_drawn(self.mass_kg, count, rng)
+        noise = np.linalg.cholesky(self.covariance_km2)[which] @ rng.standard_normal((count, 3, 1))
+        points = self.mean_km[which] + noise[..., 0]
         return np.column_stack([points[:, :2], abs(points[:, 2])])

@@ -6,26 +6,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 
-from ash3demu.analysis.cloud.mixture import Mixture
+from ash3demu.analysis.cloud.mixture import AshMixture
 from ash3demu.arrays import Floats
 
 POINTS_PER_COMPONENT = 10
 LEAST_SD = 1e-3  # of the cloud's own
 _TRIED = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
 _FEW, _PARAMETERS = 8, 10  # components; the numbers in each
+_FLATTENED = np.array([1, 1, 0.15])
 _EMPTY = 3  # points' worth of weight
 
 
 class Start(NamedTuple):
+    """One of scikit-learn's mixtures, fitted to points whose axes were stretched."""
+
     estimator: Any
     stretch: Floats  # of each axis, as the estimator saw it
 
-    def mixture(self) -> Mixture:
+    def mixture(self) -> AshMixture:
+        """Its components, with the stretch undone."""
         found, stretch = self.estimator, self.stretch
         covariances = found.covariances_ / np.outer(stretch, stretch)
-        return Mixture(found.weights_.clip(1e-12), found.means_ / stretch, covariances)
+        return AshMixture(found.weights_.clip(1e-12), found.means_ / stretch, covariances)
 
     def score(self, drawn: Floats) -> float:
+        """The mean log density of some points, with the stretch undone."""
         return float(self.estimator.score(drawn * self.stretch) + np.log(self.stretch).sum())
 
 
@@ -35,8 +40,12 @@ def _fitted(estimator: Any, drawn: Floats, stretch: Floats) -> Start:
 
 
 def plain(drawn: Floats, components: int, seed: int) -> Start:
-    """k-means, which starts it, may split one puff by height and leave two others as one."""
-    stretches = np.array([[1, 1, 1], [1, 1, 0.15]])[: 1 + (1 < components <= _FEW)]
+    """Fit a given number of components by maximum likelihood.
+
+    k-means, which starts it, may split one puff by height and leave two others as one. So a few
+    components are also tried with heights flattened.
+    """
+    stretches = [np.ones(3), _FLATTENED] if 1 < components <= _FEW else [np.ones(3)]
     fits = (
         _fitted(GaussianMixture(components, reg_covar=LEAST_SD**2, random_state=seed), drawn, by)
         for by in stretches
@@ -44,8 +53,8 @@ def plain(drawn: Floats, components: int, seed: int) -> Start:
     return max(fits, key=lambda fit: fit.score(drawn))
 
 
-def bayesian(drawn: Floats, components: int, seed: int) -> Mixture:
-    """Without the components that it leaves empty."""
+def bayesian(drawn: Floats, components: int, seed: int) -> AshMixture:
+    """Fit under a Dirichlet-process prior, and drop the components that it leaves empty."""
     # The usual prior is as wide as the whole cloud, which would smear puffs that are far apart.
     rough = plain(drawn, min(components, best_count(drawn, "bic", seed)), seed)
     weights, within = rough.estimator.weights_, rough.estimator.covariances_
@@ -63,20 +72,26 @@ def bayesian(drawn: Floats, components: int, seed: int) -> Mixture:
 
 
 def penalty(components: int, points: int) -> float:
-    """BIC's, for each point."""
+    """The Bayesian information criterion's cost of components, for each point: k ln(n) / 2n.
+
+    n is the number of points, and k that of parameters, of which a component has 10.
+    """
     return float(_PARAMETERS * components * np.log(points) / (2 * points))
 
 
 def best_count(drawn: Floats, by: str, seed: int, near: int = 1) -> int:
-    """The search goes up from a third of `near`, and stops after two counts that are no better."""
-    n, costs = len(drawn), dict[int, float]()
-    most = min(n // (2 * POINTS_PER_COMPONENT), len(np.unique(drawn, axis=0)))
+    """The number of components with the best BIC, or the best score on held-out points.
+
+    The search goes up from a third of `near`, and stops after two counts that are no better.
+    """
+    points, costs = len(drawn), dict[int, float]()
+    most = min(points // (2 * POINTS_PER_COMPONENT), len(np.unique(drawn, axis=0)))
     counts = _TRIED[: np.searchsorted(_TRIED, most, "right")]
     for count in counts[counts >= min(near / 3, most / 3)].tolist():
         if by == "bic":
-            costs[count] = penalty(count, n) - plain(drawn, count, seed).score(drawn)
+            costs[count] = penalty(count, points) - plain(drawn, count, seed).score(drawn)
         else:
-            costs[count] = -plain(drawn[n // 4 :], count, seed).score(drawn[: n // 4])
+            costs[count] = -plain(drawn[points // 4 :], count, seed).score(drawn[: points // 4])
         if min(costs, key=costs.__getitem__) not in list(costs)[-2:]:
             break
     return min(costs, key=costs.__getitem__, default=1)

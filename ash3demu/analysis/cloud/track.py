@@ -22,7 +22,12 @@ def _to_local(place: Place, km: Floats) -> Floats:
 
 
 def track_cloud(cloud: Cloud | str | Path) -> pd.DataFrame:
-    """Heights and their spread are after reflection in the ground."""
+    """A table of each component's mass, centre and spread in true km, at each time.
+
+    Heights are after reflection in the ground, and so follow a folded normal. For a centre z and
+    an sd s, its mean is h = s √(2/π) exp(-z² / 2s²) + z erf(z / s√2), and its variance
+    z² + s² - h².
+    """
     cloud = cloud if isinstance(cloud, Cloud) else load_cloud(cloud)
     (mass, mean, covariance), place = cloud.components, cloud.frame.place
     level = covariance[:, :2, :2]

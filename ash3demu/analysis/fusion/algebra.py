@@ -13,6 +13,8 @@ _LEAST_PULL = 1e-4
 
 
 class Solution(NamedTuple):
+    """A solved regression, with the parts that its gradient and predictions reuse."""
+
     inverses: Sequence[Floats]  # of each block's covariance K
     weighted: Floats  # K⁻¹ H, for the trend's matrix H
     spread: Floats  # the covariance of the coefficients
@@ -21,11 +23,16 @@ class Solution(NamedTuple):
     log_likelihood: float  # with the coefficients integrated out
 
     def projected(self, block: int, rows: Ints) -> Floats:
-        """The precision of the residuals, within a block."""
+        """The precision of one block's residuals: K⁻¹ - K⁻¹ H S Hᵀ K⁻¹, with S the spread."""
         return self.inverses[block] - self.weighted[rows] @ self.spread @ self.weighted[rows].T
 
 
 def solve(blocks: Sequence[Ints], covariances: list[Floats], trend: Floats, y: Floats) -> Solution:
+    """Fit y = H b + e by generalised least squares, where e has the block-diagonal covariance K.
+
+    The coefficients are b = (Hᵀ K⁻¹ H)⁻¹ Hᵀ K⁻¹ y. With r = y - H b, the restricted log
+    likelihood is -(ln |K| + ln |Hᵀ K⁻¹ H| + rᵀ K⁻¹ r) / 2, apart from a constant.
+    """
     inverses, weighted, solved, log_det = [], np.empty_like(trend), np.empty_like(y), 0.0
     for rows, matrix in zip(blocks, covariances, strict=True):
         factor = cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
@@ -43,9 +50,11 @@ def solve(blocks: Sequence[Ints], covariances: list[Floats], trend: Floats, y: F
 def stand_ins(
     limit: Floats, side: Ints, value: Floats, noise: Floats, alpha: Floats, precision: Floats
 ) -> tuple[Floats, Floats]:
-    """One damped step of expectation propagation, from the last `value` and `noise`.
+    """The value and noise variance of a measurement that would act as each bound does.
 
-    A bound's stand-in moves what all other sites say of its own as the bound itself would.
+    It is one damped step of expectation propagation, from the last `value` and `noise`. What all
+    other sites say of this one is a normal. Its product with the stand-in is given the mean and
+    variance of that normal cut off at the `limit`, keeping the `side` above (1) or below (-1).
     """
     mean, variance = value - alpha / precision, np.maximum(1 / precision - noise, 1e-9 * noise)
     z = side * (mean - limit) / np.sqrt(variance)

@@ -10,7 +10,9 @@ _RIGHT_ANGLE = np.cos(np.radians(88))
 _REACH = 0.72  # of a cell's longest side: just over half a square's diagonal
 
 
-class Cells:
+class FieldCells:
+    """A field's cells, known only by their centres in km."""
+
     def __init__(self, km: Floats) -> None:
         self.km, self.tree = km, KDTree(km)
         self._centre = km.mean(axis=0)
@@ -25,7 +27,7 @@ class Cells:
         np.maximum.at(self._longest, self.edges, lengths[:, None])
 
     def find(self, km: Floats) -> tuple[Ints, Bools]:
-        """The nearest cell, and whether the point is in it."""
+        """Each point's nearest cell, and whether the point is in it."""
         apart, cell = self.tree.query(km)
         return np.asarray(cell), np.asarray(apart <= _REACH * self._longest[cell])
 

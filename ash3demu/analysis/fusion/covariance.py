@@ -14,8 +14,9 @@ DOUBT = "doubt"
 
 
 class Term(NamedTuple):
-    """Its process is (constant + slope x) u, and u has the correlation exp(-d/range - t/memory).
+    """One random part of a measurement: (constant + slope x) u, by its parameters' names.
 
+    x is the field. u has the correlation exp(-d / range - t / memory), for d km and t time steps.
     With no range, u is the same everywhere. With no memory, each time has a u of its own.
     """
 
@@ -26,7 +27,7 @@ class Term(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """What stays the same while the parameters are searched."""
+    """What stays the same for each pair of points while the parameters are searched."""
 
     km: Floats
     steps: Floats
@@ -35,17 +36,26 @@ class Pairs(NamedTuple):
 
 
 def terms_of(form: Downscaler, timed: bool, dynamic: bool) -> list[Term]:
+    """The random parts of a model, by their parameters' names in docs/fuse.md."""
     local, overall = ("local_memory", "overall_memory") if dynamic else (None, None)
     varying = form.slope == "varying"
     terms = [Term("a11", SIGNED if varying else None, "range0_km", local)]
-    terms += [Term(None, "a22", "range1_km", local)] * varying
-    terms += [Term(DOUBT, None, None, local if form.doubt == "fitted" else None)] * bool(form.doubt)
-    terms += [Term("intercept_sd", None, None, overall)] * timed
-    return terms + [Term(None, "slope_sd", None, overall)] * (timed and bool(form.slope))
+    if varying:
+        terms.append(Term(None, "a22", "range1_km", local))
+    if form.doubt:
+        terms.append(Term(DOUBT, None, None, local if form.doubt == "fitted" else None))
+    if timed:
+        terms.append(Term("intercept_sd", None, None, overall))
+    if timed and form.slope:
+        terms.append(Term(None, "slope_sd", None, overall))
+    return terms
 
 
 def priors(scatter: float, extent_km: float, doubt: float) -> dict[str, tuple[float, float]]:
-    """Normal means and sds on the searched scale. `scatter` is about a straight line."""
+    """The mean and sd of each parameter's normal prior, on the scale that is searched.
+
+    `scatter` is the measurements' sd about a straight line.
+    """
     sizes = {"noise": (0.5, 1.5), "a11": (0.6, 1.5), "a22": (0.2, 1.0)}
     sizes |= {"intercept_sd": (0.5, 1.5), "slope_sd": (0.2, 1.0)}
     return {
@@ -58,16 +68,19 @@ def priors(scatter: float, extent_km: float, doubt: float) -> dict[str, tuple[fl
 
 
 def pairs_of(form: Downscaler, some: Reading, fitted: Reading, steps: Floats) -> Pairs:
+    """The distances in km and in time steps between some points and the fitted ones."""
     between = abs(steps[some.points.when, None] - steps[fitted.points.when])
     doubt = form.covariance(some, fitted) if form.doubt else None
     return Pairs(cdist(some.points.km, fitted.points.km), between, doubt, (some.x, fitted.x))
 
 
 def amplitude(term: Term, values: Values, x: Floats) -> Floats:
+    """A term's sd where the field is x, with its sign: constant + slope x."""
     return values.get(term.constant or "", 0.0) + values.get(term.slope or "", 0.0) * x
 
 
 def over_time(term: Term, values: Values, steps: Floats) -> Floats:
+    """A term's correlation across time steps: exp(-steps / memory), or none between times."""
     return np.asarray(np.exp(steps / -values[term.memory]) if term.memory else 1.0 * (steps == 0))
 
 
@@ -81,6 +94,7 @@ def _correlation(term: Term, values: Values, pairs: Pairs) -> Floats:
 
 
 def covariance(terms: list[Term], values: Values, pairs: Pairs) -> Floats:
+    """The covariance of each pair (i, j): Σ amplitude(i) correlation(i, j) amplitude(j)."""
     total = np.zeros(pairs.km.shape)
     for term in terms:
         left, right = (amplitude(term, values, x) for x in pairs.x)
@@ -89,6 +103,7 @@ def covariance(terms: list[Term], values: Values, pairs: Pairs) -> Floats:
 
 
 def variance(terms: list[Term], values: Values, form: Downscaler, some: Reading) -> Floats:
+    """Each point's variance before any measurement: the diagonal of `covariance`."""
     own = (form.variance(some) if term.constant == DOUBT else 1.0 for term in terms)
     parts = [amplitude(term, values, some.x) ** 2 * k for term, k in zip(terms, own, strict=True)]
     return np.asarray(np.sum(parts, axis=0))
@@ -97,7 +112,7 @@ def variance(terms: list[Term], values: Values, form: Downscaler, some: Reading)
 def add_gradient(
     gradient: Values, terms: list[Term], values: Values, pairs: Pairs, weights: Floats
 ) -> None:
-    """Of sum(weights * covariance), on the searched scale."""
+    """Add the gradient of sum(weights * covariance), by each parameter as it is searched."""
     x = pairs.x[0]
     gradient["noise"] += 2 * values["noise"] ** 2 * np.trace(weights)
     for term in terms:

@@ -16,7 +16,12 @@ _NEGLIGIBLE = 1e-7
 
 
 class Latent:
-    """With Q the graph's Laplacian and k = σ²/ξ², V given x has the precision (I + kQ) / σ²."""
+    """The smooth field V, given a model's output x = V + noise of variance σ².
+
+    V is an intrinsic conditional autoregression: given its neighbours, a cell has their mean, and
+    the variance ξ² over their number. With Q the graph's Laplacian and k = σ²/ξ², V given x has
+    the mean (I + kQ)⁻¹ x and the covariance σ² (I + kQ)⁻¹. k is found by maximum likelihood.
+    """
 
     def __init__(self, x: Floats, edges: Ints, watched: Ints) -> None:
         """`x` is shaped (time, cell). Covariances are kept with the `watched` cells only."""
@@ -54,12 +59,16 @@ class Latent:
         return sparse.hstack(parts).tocsr()
 
     def covariance(self, cells: Ints, watched: Ints) -> Floats:
+        """The covariance of V between any cells and some of the watched ones."""
         columns = np.searchsorted(self._watched, watched)
         return np.asarray(self.noise * self._columns[cells].toarray()[:, columns])
 
     @cached_property
     def variance(self) -> Floats:
-        """Each cell's variance given its neighbours, plus that of its mean over some draws."""
+        """The variance of V in each cell.
+
+        It is the cell's variance given its neighbours, plus that of its mean over some draws.
+        """
         rng, total = np.random.default_rng(0), np.zeros(len(self._x))
         degree = self._laplacian.diagonal()[:, None]
         own = 1 + self.ratio * degree

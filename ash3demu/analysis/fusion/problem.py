@@ -7,20 +7,20 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from ash3demu.analysis.fusion.cells import Cells
+from ash3demu.analysis.fusion.cells import FieldCells
 from ash3demu.analysis.fusion.forms import (
     Downscaler,
-    Error,
+    ErrorInField,
+    FieldPoints,
     Interpolated,
     Kriging,
-    Points,
     Smoother,
 )
 from ash3demu.analysis.fusion.latent import Latent
-from ash3demu.analysis.fusion.regression import Data, Regression
+from ash3demu.analysis.fusion.regression import Measurements, Regression
 from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.errors import InputError
-from ash3demu.formats.fields import Field
+from ash3demu.formats.fields import ModelField
 from ash3demu.formats.observations import Observations
 from ash3demu.formats.times import time_index
 from ash3demu.gp.transforms import Transform
@@ -32,8 +32,11 @@ _FLOOR = 0.01  # of the least measurement, for a field's logarithm
 log = logging.getLogger(__name__)
 
 
-def in_step(field: Field, seen: Observations) -> tuple[Field, Observations]:
-    """Measurements at other times are left out. A field with none holds at all of them."""
+def in_step(field: ModelField, seen: Observations) -> tuple[ModelField, Observations]:
+    """Give a field and its measurements the same times.
+
+    Measurements at other times are left out. A field with none holds at all of them.
+    """
     if field.times is None and seen.times is not None:
         times = seen.times._replace(values=np.unique(seen.times.values))
         values = np.broadcast_to(field.values, (len(times.values), len(field.km)))
@@ -45,16 +48,18 @@ def in_step(field: Field, seen: Observations) -> tuple[Field, Observations]:
         raise InputError(f"None of the times in {seen.path} is one of the field's.")
     if not known.all():
         log.warning(
-            "%s: leaving out %s of %s rows, whose times the field does not have.",
-            *(seen.path, f"{(~known).sum():,}", f"{len(known):,}"),
+            f"{seen.path}: leaving out {(~known).sum():,} of {len(known):,} rows, whose times the "
+            "field does not have."
         )
     return field, seen.take(known)
 
 
 @dataclass(frozen=True)
-class Problem:
-    field: Field
-    cells: Cells
+class FusionProblem:
+    """A field with its measurements, checked to be enough for a fit."""
+
+    field: ModelField
+    cells: FieldCells
     seen: Observations
     transform: Transform
     dynamic: bool
@@ -78,14 +83,17 @@ class Problem:
 
     @cached_property
     def site(self) -> Ints:
+        """For each measurement, a number that those at the same position share."""
         return np.unique(self.seen.km.round(7), axis=0, return_inverse=True)[1]
 
     @cached_property
-    def points(self) -> Points:
+    def points(self) -> FieldPoints:
+        """Where and when each measurement is in the field."""
         when = time_index(self.field.times, self.seen.times, len(self.seen), "the files")
-        return Points(self.seen.km, self.cells.find(self.seen.km)[0], when)
+        return FieldPoints(self.seen.km, self.cells.find(self.seen.km)[0], when)
 
-    def raw(self, points: Points) -> Floats:
+    def raw(self, points: FieldPoints) -> Floats:
+        """The field as it was given, in each point's cell."""
         return self.field.values[points.when, points.cell]
 
     @cached_property
@@ -98,42 +106,46 @@ class Problem:
         return np.asarray(np.log(np.maximum(self.field.values, floor)))
 
     @cached_property
-    def _data(self) -> Data:
+    def _data(self) -> Measurements:
+        """A stated error s on a value v has the variance ln(1 + s²/v²), or s²/4v for a root."""
         value, error, scale = self.seen.value, self.seen.error, self.transform.scale
         noise = error**2
         if scale != "none":
             noise = np.log1p(noise / value**2) if scale == "log" else noise / (4 * value)
-        return Data(self.points, self.transform.forward(value), self.seen.bound, noise)
+        return Measurements(self.points, self.transform.forward(value), self.seen.bound, noise)
 
     def forms(self, model: str) -> list[Downscaler]:
         """The ways in which a model may read the field."""
         if model == "error":
             latent = Latent(self._x, self.cells.edges, self.points.cell)
-            return [Error(latent.mean, latent)]
+            return [ErrorInField(latent.mean, latent)]
         if model == "downscaler":
             return [Downscaler(self._x), Interpolated(self._x, self.cells)]
         return [Smoother.of(self._x, self.cells) if model == "smoother" else Kriging(self._x)]
 
     def fit(self, forms: list[Downscaler], rows: Bools | None = None) -> Regression:
-        """With the form that leaves the least error when each measurement is left out."""
+        """Fit each form to some rows, and keep that with the least leave-one-out error."""
         times = self.field.times.values if self.field.times else np.zeros(1)
         steps = times / np.median(np.diff(times)) if len(times) > 1 else np.zeros(1)
         data = self._data if rows is None else self._data.take(rows)
         fits = (Regression(form, data, steps, self.dynamic) for form in forms)
         return min(fits, key=Regression.left_out_error)
 
-    def predict(self, fitted: Regression, points: Points) -> dict[str, Floats | Bools]:
-        """Quantiles go back to the first scale as they are. The mean is integrated."""
+    def predict(self, fitted: Regression, points: FieldPoints) -> dict[str, Floats | Bools]:
+        """The result's columns at some points, in the measurements' unit.
+
+        Intervals are Student-t. Quantiles are transformed back as they are; the mean is integrated.
+        """
         centre, variance, outside = fitted.predict(points)
         sd, surface = np.sqrt(variance + fitted.values["noise"] ** 2), np.sqrt(variance)
-        t, back = stdtrit(fitted.degrees, 0.975), self.transform.back
+        reach, back = stdtrit(fitted.degrees, 0.975), self.transform.back
         return {
             "value": back(centre),
-            "lower": back(centre - t * sd),
-            "upper": back(centre + t * sd),
+            "lower": back(centre - reach * sd),
+            "upper": back(centre + reach * sd),
             "mean": self.transform.moments(centre, sd)[0],
-            "surface_lower": back(centre - t * surface),
-            "surface_upper": back(centre + t * surface),
+            "surface_lower": back(centre - reach * surface),
+            "surface_upper": back(centre + reach * surface),
             "raw": self.raw(points),
             "extrapolated": outside,
         }

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from ash3demu.analysis.fusion import covariance as cov
 from ash3demu.analysis.fusion.algebra import Solution, solve, stand_ins
-from ash3demu.analysis.fusion.forms import Downscaler, Points, Reading
+from ash3demu.analysis.fusion.forms import Downscaler, FieldPoints, Reading
 from ash3demu.arrays import Bools, Floats, Ints
 
 _ROUNDS, _BOUND_STEPS = 5, 6
@@ -16,26 +16,36 @@ _PRIOR_SDS = 4.0  # how far a search may go
 _VALUES_AT_ONCE = 1_500_000
 
 
-class Data(NamedTuple):
-    points: Points
+class Measurements(NamedTuple):
+    """What is fitted, on the transformed scale."""
+
+    points: FieldPoints
     y: Floats
     bound: Ints
     noise: Floats  # the variance of each one's stated error
 
-    def take(self, rows: Bools) -> "Data":
-        return Data(self.points.take(rows), self.y[rows], self.bound[rows], self.noise[rows])
+    def take(self, rows: Bools) -> "Measurements":
+        """Only some of the measurements."""
+        return Measurements(
+            self.points.take(rows), self.y[rows], self.bound[rows], self.noise[rows]
+        )
 
 
-class Estimate(NamedTuple):
+class Surface(NamedTuple):
+    """The corrected field at some points, on the transformed scale."""
+
     mean: Floats
     variance: Floats  # of the surface. A measurement adds the noise.
     outside: Bools  # the field is beyond its range at the sites
 
 
 class Regression:
-    """The parameters are at their posterior mode. All else is integrated out."""
+    """One form, fitted to measurements as a Gaussian process with a linear trend.
 
-    def __init__(self, form: Downscaler, data: Data, steps: Floats, dynamic: bool) -> None:
+    Variances and ranges are at their posterior mode. All else is integrated out.
+    """
+
+    def __init__(self, form: Downscaler, data: Measurements, steps: Floats, dynamic: bool) -> None:
         """`steps` is the position of each of the field's times."""
         self.form, self._data, self._steps, self._dynamic = form, data, steps, dynamic
         when = data.points.when
@@ -53,10 +63,10 @@ class Regression:
         names = {"noise", *(name for term in self._terms for name in term if name)}
         self._names = sorted(names - ({cov.DOUBT} if form.doubt == "known" else set()))
         self._prior = np.array([priors[name] for name in self._names]).T
-        self._y, self._loose = data.y.copy(), scatter**2 * abs(data.bound)
+        self._y, self._bound_noise = data.y.copy(), scatter**2 * abs(data.bound)
         self._fit()
 
-    def _read(self, points: Points) -> Reading:
+    def _read(self, points: FieldPoints) -> Reading:
         found = self.form.read(points)
         return found._replace(x=(found.x - self.x_centre) / self.x_scale)
 
@@ -66,7 +76,8 @@ class Regression:
         self._pairs = [cov.pairs_of(self.form, part, part, self._steps) for part in self._parts]
 
     def _trend(self, some: Reading) -> Floats:
-        return np.column_stack([np.ones(len(some.x)), *[some.x] * bool(self.form.slope)])
+        ones = np.ones(len(some.x))
+        return np.column_stack([ones, some.x] if self.form.slope else [ones])
 
     def _values(self, z: Floats) -> cov.Values:
         searched = self._prior[0] + self._prior[1] * z
@@ -77,7 +88,7 @@ class Regression:
         }
 
     def _solve(self, values: cov.Values) -> Solution:
-        noise = values["noise"] ** 2 + self._data.noise + self._loose
+        noise = values["noise"] ** 2 + self._data.noise + self._bound_noise
         matrices = [cov.covariance(self._terms, values, pairs) for pairs in self._pairs]
         for rows, matrix in zip(self._blocks, matrices, strict=True):
             np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-6) + noise[rows])
@@ -85,7 +96,10 @@ class Regression:
         return solve(self._blocks, matrices, self._trend(self._seen), y)
 
     def objective(self, z: Floats) -> tuple[float, Floats]:
-        """Minus the log posterior, of parameters in prior sds from their prior means."""
+        """Minus the log posterior and its gradient, at `z` prior sds from the prior means.
+
+        The log likelihood changes by sum((a aᵀ - P) dK) / 2, with a and P from the `Solution`.
+        """
         values = self._values(z)
         found = self._solve(values)
         gradient: cov.Values = defaultdict(float)
@@ -102,7 +116,7 @@ class Regression:
         for done in range(_ROUNDS if bounded or self.form.doubt else 1):
             if done and self.form.doubt:
                 self._follow_doubt()
-            for _ in range(_BOUND_STEPS * bool(bounded)):
+            for _ in range(_BOUND_STEPS if bounded else 0):
                 self._follow_bounds(self._solve(self._values(z)))
             z = minimize(self.objective, z, jac=True, bounds=limits, tol=1e-6).x
             self.values = self._values(z)
@@ -116,13 +130,14 @@ class Regression:
         return precision
 
     def left_out_error(self) -> float:
+        """The mean squared error of each measured value, as the others predict it."""
         misses = self.solution.alpha / self._precision(self.solution)
         return float((misses[self._data.bound == 0] ** 2).mean())
 
     def _follow_bounds(self, found: Solution) -> None:
         precision, rows = self._precision(found), self._data.bound != 0
-        parts = self._data.y, self._data.bound, self._y, self._loose, found.alpha, precision
-        self._y[rows], self._loose[rows] = stand_ins(*(part[rows] for part in parts))
+        parts = self._data.y, self._data.bound, self._y, self._bound_noise, found.alpha, precision
+        self._y[rows], self._bound_noise[rows] = stand_ins(*(part[rows] for part in parts))
 
     def _follow_doubt(self) -> None:
         term = next(term for term in self._terms if term.constant == cov.DOUBT)
@@ -135,10 +150,11 @@ class Regression:
 
     @property
     def degrees(self) -> int:
-        """Of freedom, for intervals, since the parameters are estimated."""
+        """Degrees of freedom for intervals: the measured values less the parameters."""
         return max(int((self._data.bound == 0).sum()) - len(self._names), 3)
 
-    def predict(self, points: Points) -> Estimate:
+    def predict(self, points: FieldPoints) -> Surface:
+        """The surface's mean and variance at any points, by universal kriging."""
         found = np.empty((3, len(points.km)))
         order = np.argsort(points.when, kind="stable")
         step = max(1, _VALUES_AT_ONCE // max(500, *map(len, self._blocks)))
@@ -147,7 +163,7 @@ class Regression:
                 some = rows[start : start + step]
                 found[:, some] = self._predict(self._read(points.take(some)))
         low, high = self._seen.x.min(), self._seen.x.max()
-        return Estimate(found[0], found[1], (found[2] < low) | (found[2] > high))
+        return Surface(found[0], found[1], (found[2] < low) | (found[2] > high))
 
     def _predict(self, some: Reading) -> tuple[Floats, Floats, Floats]:
         """At points of one time. A time with no measurements gets the trend alone."""

@@ -6,22 +6,25 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.analysis.fusion.forms import Downscaler
-from ash3demu.analysis.fusion.problem import Problem
+from ash3demu.analysis.fusion.problem import FusionProblem
 from ash3demu.arrays import Floats, Ints
 from ash3demu.parallel import in_parallel
 
 
-def site_folds(problem: Problem, folds: int, seed: int) -> Ints:
-    """All times of a site share a fold, and sites with a measured value are spread evenly."""
+def site_folds(problem: FusionProblem, folds: int, seed: int) -> Ints:
+    """Deal the measurements into folds.
+
+    All times of a site share a fold, and sites with a measured value are spread evenly.
+    """
     measured = np.bincount(problem.site, problem.seen.bound == 0) > 0
     order = np.lexsort([np.random.default_rng(seed).random(len(measured)), measured])
     return np.asarray(np.argsort(order)[problem.site] % folds)
 
 
 def held_out(
-    problem: Problem, forms: Mapping[str, list[Downscaler]], fold: Ints
+    problem: FusionProblem, forms: Mapping[str, list[Downscaler]], fold: Ints
 ) -> dict[str, Floats]:
-    """For each model, rows of the value and its interval. All is fitted again for each fold."""
+    """Predict each fold from a fit to the others: by model, rows of value, lower and upper."""
     found = {name: np.empty((3, len(fold))) for name in forms}
 
     def one(task: tuple[str, int]) -> None:
@@ -33,8 +36,8 @@ def held_out(
     return {"raw": np.outer([1, np.nan, np.nan], problem.raw(problem.points)), **found}
 
 
-def scores(problem: Problem, predictions: Mapping[str, Floats]) -> pd.DataFrame:
-    """Over the measured values. Bounds help the fit, and are not scored."""
+def scores(problem: FusionProblem, predictions: Mapping[str, Floats]) -> pd.DataFrame:
+    """A table of each model's errors over the measured values. Bounds are not scored."""
     exact, rows = problem.seen.bound == 0, []
     truth = problem.seen.value[exact]
     for name, found in predictions.items():

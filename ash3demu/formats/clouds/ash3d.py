@@ -7,12 +7,13 @@ import numpy as np
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.ash3d_output import ash3d_cells, from_ash3d
-from ash3demu.formats.clouds.source import MAX_PARTICLES, PROJECTION, Points, Source
+from ash3demu.formats.clouds.airborne import MAX_PARTICLES, PROJECTION, AirborneAsh, Parcels
 from ash3demu.formats.netcdf import floats, users_dataset
 from ash3demu.formats.times import axis_dates, dated_times
 
 
-def read_ash3d_cloud(path: Path) -> Source:
+def read_ash3d_cloud(path: Path) -> AirborneAsh:
+    """Open an Ash3d run's cloud. A cell's mass is `ashcon`, in kg/km³, times its volume."""
     with users_dataset(path) as data:
         if not from_ash3d(data) or "ashcon" not in data.variables:
             raise InputError(
@@ -34,7 +35,7 @@ def read_ash3d_cloud(path: Path) -> Source:
     # Aggregates can have the diameter of another bin.
     sizes = [f"{s} (bin {i + 1})" if sizes.count(s) > 1 else s for i, s in enumerate(sizes)]
 
-    def read(time: int, size: int) -> Points:
+    def read(time: int, size: int) -> Parcels:
         with users_dataset(path) as data:
             mass = floats(data["ashcon"][time, size]) * areas * depths[:, None, None]
         if not np.isfinite(mass).all():
@@ -42,9 +43,9 @@ def read_ash3d_cloud(path: Path) -> Source:
         layer, row, column = np.nonzero(mass > 0)
         centres = np.column_stack([km[row, column], heights[layer]])
         boxes = np.column_stack([sides[row, column], depths[layer]])
-        return Points(centres, mass[layer, row, column], boxes)
+        return Parcels(centres, mass[layer, row, column], boxes)
 
-    return Source(frame, times, sizes, read, gridded=True)
+    return AirborneAsh(frame, times, sizes, read, gridded=True)
 
 
 def _sides(km: Floats) -> Floats:

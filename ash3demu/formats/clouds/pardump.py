@@ -13,25 +13,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ash3demu.errors import InputError
-from ash3demu.formats.clouds.source import (
+from ash3demu.formats.clouds.airborne import (
     HIGHEST_KM,
     MAX_PARTICLES,
     MAX_SIZES,
     MAX_TIMES,
     PROJECTION,
-    Source,
+    AirborneAsh,
     of_particles,
 )
 from ash3demu.formats.frames import Frame, place_among
 from ash3demu.formats.times import Times, dated_times
 
 _HEADERS = (28, 24)  # bytes. Older versions wrote no minute.
+_OTHER_WORDS = 17  # of a particle, besides its masses
+# Where a word is among those. Longitude and height follow the latitude.
+_LATITUDE, _DISTRIBUTION, _POLLUTANT = 3, 12, 13
 _FIRST_YEAR = 1940  # of those that two digits can mean
 
 log = logging.getLogger(__name__)
 
 
 def is_pardump(start: bytes) -> bool:
+    """Whether a file's first four bytes give the length of a PARDUMP's header."""
     return len(start) == 4 and int.from_bytes(start, "big") in _HEADERS
 
 
@@ -52,11 +56,14 @@ def _blocks(path: Path) -> Iterator[tuple[float, NDArray[Any]]]:
             count, masses, year, *rest, end = np.fromfile(file, ">i4", length // 4 + 1).tolist()
             if end != length or count < 0 or not 1 <= masses <= MAX_SIZES:
                 raise damaged
-            if count * 4 * (17 + masses) > size - file.tell():
+            if count * 4 * (_OTHER_WORDS + masses) > size - file.tell():
                 raise short
             if (total := total + count * masses) > MAX_PARTICLES:
                 raise InputError(f"{path} has more than the limit of {MAX_PARTICLES:,} particles.")
-            words = np.fromfile(file, ">i4", count * (17 + masses)).reshape(count, 17 + masses)
+            words = np.fromfile(file, ">i4", count * (_OTHER_WORDS + masses)).reshape(
+                count, _OTHER_WORDS + masses
+            )
+            # Each of a particle's three records lies between two counts of its bytes.
             marks = words[:, [0, masses + 1, masses + 2, masses + 9, masses + 10, masses + 16]]
             if (marks != np.repeat([4 * masses, 24, 20], 2)).any():
                 raise damaged
@@ -68,22 +75,25 @@ def _blocks(path: Path) -> Iterator[tuple[float, NDArray[Any]]]:
             yield hours, words
 
 
-def read_pardump(path: Path) -> Source:
+def read_pardump(path: Path) -> AirborneAsh:
+    """Read the released particles of a PARDUMP. Each pollutant counts as a size."""
     hours: list[float] = []
     parts, puffs, unreleased = [], 0, 0
     for time, words in _blocks(path):
         if time in hours or len(hours) == MAX_TIMES:
             raise InputError(f"{path} has one time twice, or over {MAX_TIMES:,} times.")
         hours.append(time)
-        reals, masses = words.view(">f4"), words.shape[1] - 17
-        released = reals[:, masses + 3 : masses + 5].any(axis=1)
+        reals, masses = words.view(">f4"), words.shape[1] - _OTHER_WORDS
+        released = reals[:, masses + _LATITUDE : masses + _LATITUDE + 2].any(axis=1)
         unreleased += int((~released).sum())
         reals, words = reals[released], words[released]
-        puffs += int(np.count_nonzero(words[:, masses + 12]))
+        puffs += int(np.count_nonzero(words[:, masses + _DISTRIBUTION]))
+        position = reals[:, masses + _LATITUDE : masses + _LATITUDE + 3]
         for k in range(masses):  # several masses on one particle are a pollutant each
-            kind = words[:, masses + 13] if masses == 1 else np.full(len(words), k + 1)
-            where = reals[:, masses + 3 : masses + 6]
-            parts.append(np.column_stack([where, reals[:, 1 + k], kind, np.full(len(kind), time)]))
+            kind = words[:, masses + _POLLUTANT] if masses == 1 else np.full(len(words), k + 1)
+            parts.append(
+                np.column_stack([position, reals[:, 1 + k], kind, np.full(len(kind), time)])
+            )
     rows = np.concatenate(parts).astype(float)
     if not len(rows):
         raise InputError(f"{path} has no particles that were released.")

@@ -10,7 +10,13 @@ import pandas as pd
 
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
-from ash3demu.formats.clouds.source import HIGHEST_KM, ONE_SIZE, PROJECTION, Source, of_particles
+from ash3demu.formats.clouds.airborne import (
+    HIGHEST_KM,
+    ONE_SIZE,
+    PROJECTION,
+    AirborneAsh,
+    of_particles,
+)
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.header import NUMBER
 from ash3demu.formats.places import POSITION_COLUMNS
@@ -20,7 +26,8 @@ from ash3demu.formats.times import TIME_COLUMNS, read_distinct_times
 log = logging.getLogger(__name__)
 
 
-def read_particle_table(path: Path) -> Source:
+def read_particle_table(path: Path) -> AirborneAsh:
+    """Read particles with a position and z_km, and perhaps mass_kg, size and time."""
     table = read_table(path, [*POSITION_COLUMNS, "z_km", "mass_kg", "size", *TIME_COLUMNS])
     if other := [name for key, name in table.unused().items() if key.startswith("mass")]:
         raise InputError(f"{path}: the column {other[0]} has an unknown unit. Give mass_kg.")

@@ -6,43 +6,54 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.analysis.cloud import starts
-from ash3demu.analysis.cloud.mixture import Mixture
+from ash3demu.analysis.cloud.mixture import AshMixture
 from ash3demu.analysis.cloud.refine import at_least, refined
 from ash3demu.arrays import Floats, evenly_drawn
-from ash3demu.formats.clouds.source import Points
+from ash3demu.formats.clouds.airborne import Parcels
 
 MAX_COMPONENTS = 500
-_MOST_POINTS, _MOST_CELLS, _MOST_DRAWN, _CHOOSING = 100_000, 20_000, 20_000, 10_000
+_MOST_POINTS, _MOST_CELLS = 100_000, 20_000  # that a fit is refined on
+_MOST_DRAWN, _CHOOSING = 20_000, 10_000  # points drawn to start a fit, and to choose its count
 _LEAST_SD_KM = 1e-3
 _CELL_SD = 0.42  # of a side. A narrower Gaussian could slip between the cells' centres.
 _WARM_SLACK = 0.03  # of the mean log density
-_FIRST_COUNT, _MOST_CHOSEN, _LOAD_ERROR, _SAMPLES = 16, 128, 0.07, 3  # for a grid
+_FIRST_COUNT, _MOST_CHOSEN = 16, 128  # components, for a grid
+_LOAD_ERROR = 0.07  # that is good enough, for a grid
+_SAMPLES = 3  # along each side of a cell, for its mean load
 
 
 @dataclass(frozen=True)
-class Choices:
+class FitChoices:
+    """What the user chose. With no count of components, the fit finds one."""
+
     components: int | None = None
     bayesian: bool = False
     choose: str = "bic"  # or held-out
     seed: int = 0
 
 
-class Fit(NamedTuple):
-    mixture: Mixture  # in kg and km
-    scaled: Mixture  # centred and of unit spread, so that it follows a cloud that drifts and grows
+class MixtureFit(NamedTuple):
+    """One fitted mixture, with what the next time needs to start from it."""
+
+    mixture: AshMixture  # in kg and km
+    scaled: (
+        AshMixture  # centred and of unit spread, so that it follows a cloud that drifts and grows
+    )
     score: float
     load_error: float | None  # against a grid
     warm: bool = False  # its components are those of the fit before
 
 
-def effective_count(points: Points) -> int:
-    """How many particles of equal mass would hold as much information."""
+def effective_count(points: Parcels) -> int:
+    """How many particles of equal mass would hold as much information: (Σm)² / Σm²."""
     share = points.mass_kg / points.mass_kg.sum()
     return round(float(1 / (share @ share)))
 
 
 class Fitter:
-    def __init__(self, points: Points, choices: Choices) -> None:
+    """Fits mixtures to one size at one time."""
+
+    def __init__(self, points: Parcels, choices: FitChoices) -> None:
         self._points, self._choices = points, choices
         self._rng, mass = np.random.default_rng(choices.seed), points.mass_kg
         self._cell, self._centre = (np.average(v, 0, mass) for v in (points.cell_km, points.km))
@@ -50,12 +61,14 @@ class Fitter:
         variance = np.average((points.km - self._centre) ** 2, 0, mass) + self._cell**2 / 12
         variance[:2] = variance[:2].mean()
         self._scale = np.sqrt(variance).clip(_LEAST_SD_KM)
-        self._some = self._thinned(_MOST_CELLS if self._gridded else _MOST_POINTS)
-        self._worth = _MOST_DRAWN if self._gridded else effective_count(points)
-        self._most = len(np.unique(self._some.km, axis=0))
-        self._most = max(1, min(self._most, self._worth // starts.POINTS_PER_COMPONENT))
+        self._refined_on = self._thinned(_MOST_CELLS if self._gridded else _MOST_POINTS)
+        self._effective_count = _MOST_DRAWN if self._gridded else effective_count(points)
+        self._most_components = len(np.unique(self._refined_on.km, axis=0))
+        self._most_components = max(
+            1, min(self._most_components, self._effective_count // starts.POINTS_PER_COMPONENT)
+        )
 
-    def _thinned(self, most: int) -> Points:
+    def _thinned(self, most: int) -> Parcels:
         """Light points are kept by chance, and then stand for the others."""
         points, least = self._points, self._points.mass_kg.sum() / most
         if len(points.km) <= most:
@@ -71,57 +84,61 @@ class Fitter:
         km = points.km[rows] + points.cell_km[rows] * self._rng.uniform(-0.5, 0.5, (len(rows), 3))
         return np.asarray((km - self._centre) / self._scale)
 
-    def _from(self, start: Mixture) -> Fit:
-        some, scale, floor = self._some, self._scale, starts.LEAST_SD * self._scale
+    def _from(self, start: AshMixture) -> MixtureFit:
+        """Refine a start, which is in scaled units, on the points' own masses."""
+        some, scale, floor = self._refined_on, self._scale, starts.LEAST_SD * self._scale
         lift, origin = self._centre * [0, 0, 1], self._centre * [1, 1, 0]
-        first = Mixture(
+        first = AshMixture(
             start.mass_kg,
             start.mean_km * scale + lift,
             start.covariance_km2 * np.outer(scale, scale),
         )
-        effort = (1e-4, 150) if self._gridded else (1e-3, 30)
-        shares, narrowest = (
-            some.mass_kg / some.mass_kg.sum(),
-            np.maximum(floor, _CELL_SD * self._cell),
-        )
+        tolerance, steps = (1e-4, 150) if self._gridded else (1e-3, 30)
+        shares = some.mass_kg / some.mass_kg.sum()
+        narrowest = np.maximum(floor, _CELL_SD * self._cell)
         (share, mean, covariance), score = refined(
-            first, some.km - origin, shares, narrowest, *effort
+            first, some.km - origin, shares, narrowest, tolerance, steps
         )
-        scaled = Mixture(share, (mean - lift) / scale, covariance / np.outer(scale, scale))
+        scaled = AshMixture(share, (mean - lift) / scale, covariance / np.outer(scale, scale))
         # Averaging over a cell has added the cell's own variance.
         own = at_least(covariance - np.diag(self._cell**2 / 12), np.maximum(floor, self._cell / 4))
-        found = Mixture(share / share.sum() * self._points.mass_kg.sum(), mean + origin, own)
-        return Fit(found, scaled, score, load_error(found, self._points) if self._gridded else None)
-
-    def cold(self, components: int) -> Fit:
-        """With too few points it has fewer components."""
-        given = self._drawn(_MOST_DRAWN), min(components, self._most), self._choices.seed
-        return self._from(
-            starts.bayesian(*given) if self._choices.bayesian else starts.plain(*given).mixture()
+        found = AshMixture(share / share.sum() * self._points.mass_kg.sum(), mean + origin, own)
+        return MixtureFit(
+            found, scaled, score, load_error(found, self._points) if self._gridded else None
         )
 
-    def fit(self, before: Fit | None) -> Fit:
-        """A warm start can be trapped, so it is kept only if it is about as good as a cold one."""
+    def cold(self, components: int) -> MixtureFit:
+        """Fit from a fresh start. With too few points, it has fewer components than asked."""
+        drawn, count = self._drawn(_MOST_DRAWN), min(components, self._most_components)
+        if self._choices.bayesian:
+            return self._from(starts.bayesian(drawn, count, self._choices.seed))
+        return self._from(starts.plain(drawn, count, self._choices.seed).mixture())
+
+    def fit(self, before: MixtureFit | None) -> MixtureFit:
+        """The best fit, from a fresh start or from the fit `before`.
+
+        A warm start can be trapped, so it is kept only if it is about as good as a cold one.
+        """
         choices, near = self._choices, len(before.scaled.mass_kg) if before else 1
-        warm = (
-            self._from(before.scaled)._replace(warm=True) if before and near <= self._most else None
-        )
+        warm = None
+        if before and near <= self._most_components:
+            warm = self._from(before.scaled)._replace(warm=True)
         if choices.components:
             cold = self.cold(choices.components)
         elif self._gridded:
             return warm if warm and (warm.load_error or 0) <= _LOAD_ERROR else self._enough(near)
         else:
-            drawn = self._drawn(min(self._worth, _CHOOSING))
+            drawn = self._drawn(min(self._effective_count, _CHOOSING))
             cold = self.cold(starts.best_count(drawn, choices.choose, choices.seed, near))
-        counts = near, len(cold.scaled.mass_kg)
-        if warm is None or (choices.components and not choices.bayesian and counts[0] != counts[1]):
+        added = len(cold.scaled.mass_kg) - near
+        if warm is None or (choices.components and not choices.bayesian and added):
             return cold
-        extra = starts.penalty(counts[1] - counts[0], min(max(self._worth, 2), _CHOOSING))
+        extra = starts.penalty(added, min(max(self._effective_count, 2), _CHOOSING))
         return warm if warm.score + _WARM_SLACK >= cold.score - extra else cold
 
-    def _enough(self, near: int) -> Fit:
+    def _enough(self, near: int) -> MixtureFit:
         """A grid has no noise to overfit, so the count grows until its column load is met."""
-        count, most = max(near, _FIRST_COUNT), min(_MOST_CHOSEN, self._most)
+        count, most = max(near, _FIRST_COUNT), min(_MOST_CHOSEN, self._most_components)
         while True:
             found = self.cold(count)
             if (excess := (found.load_error or 0) / _LOAD_ERROR) <= 1 or count >= most:
@@ -129,8 +146,8 @@ class Fitter:
             count = min(int(count * max(1.3 * excess, 1.5)), most)
 
 
-def load_error(mixture: Mixture, cells: Points) -> float:
-    """The summed absolute error of the mass in each column, as a share of the whole."""
+def load_error(mixture: AshMixture, cells: Parcels) -> float:
+    """Σ |fitted - true mass| over a grid's columns, as a share of the whole mass."""
     _, first, column = np.unique(cells.km[:, :2] @ [1, 1j], return_index=True, return_inverse=True)
     mass = np.bincount(column, cells.mass_kg)
     kept = np.flatnonzero(mass > 1e-3 * mass.sum() / len(mass))

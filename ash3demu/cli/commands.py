@@ -1,0 +1,76 @@
+"""The group of all commands: their order in the help, their log, and their exit codes."""
+
+import logging
+from typing import Any
+
+import click
+
+from ash3demu.cli import (
+    cloud,
+    deposits,
+    design,
+    export,
+    fit,
+    harvest,
+    hazard,
+    predict,
+    run,
+    status,
+    validate,
+    winds,
+)
+from ash3demu.errors import Ash3demuError, InputError
+from ash3demu.version import __version__
+
+_GROUPS: dict[str, list[click.Command]] = {
+    "Make an emulator": [design.design, run.run, fit.fit, validate.validate],
+    "Use it": [predict.predict, hazard.hazard, hazard.sensitivity, deposits.invert],
+    "Look after a study": [
+        status.status,
+        harvest.harvest,
+        design.extend,
+        design.import_,
+        export.export,
+    ],
+    "Work with other data": [winds.winds, deposits.fuse, cloud.cloud, cloud.score],
+}
+
+
+class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in _GROUPS.items():
+            with formatter.section(title):
+                rows = [(f"{one.name:{width}}", one.get_short_help_str(80)) for one in commands]
+                formatter.write_dl(rows)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (Ash3demuError, OSError, MemoryError) as error:
+            click.echo(f"Error: {str(error) or 'Out of memory.'}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(prefix + record.getMessage(), err=True)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[command for commands in _GROUPS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="ash3demu")
+def main() -> None:
+    """Design, run and emulate batches of Ash3d ash-fall simulations.
+
+    To try it: ash3demu design demo -o study, then run, fit and validate that study.
+    """
+    logger = logging.getLogger("ash3demu")
+    logger.handlers, logger.propagate = [_ToStderr()], False
+    logger.setLevel(logging.INFO)
