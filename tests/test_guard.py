@@ -23,8 +23,8 @@ def refused_at_once(command, monkeypatch):
         "emulators.emulator.Emulator.maps_of",
         "emulators.base.Training.__init__",
         "analysis.population.Population.admit",
-        "analysis.fusion.problem.Problem.fit",
-        "analysis.cloud.fitting.Fitter.fit",
+        "analysis.fusion.problem.FusionProblem.fit",
+        "analysis.cloud.fitter.Fitter.fit",
     ):
         monkeypatch.setattr(f"ash3demu.{work}", lambda *_, **__: pytest.fail("work began"))
     before = contents(".")

@@ -1,7 +1,8 @@
-"""The units of speed, pressure and temperature in wind files."""
+"""The units of speed, pressure, temperature and time in wind files."""
 
 from pathlib import Path
 
+import netCDF4
 import pytest
 from test_winds import era5
 
@@ -14,6 +15,13 @@ def test_era5s_kelvin_become_celsius():
     rows = ash3demu.read_winds(["e.nc"])[0].rows
     assert rows[:, 3].tolist() == [1000, 500, 100]
     assert rows[:, 4] == pytest.approx([14.45, -7.15, -49.15], abs=1e-3)
+
+
+def test_era5s_dates_follow_its_calendar():
+    era5("e.nc")
+    with netCDF4.Dataset("e.nc", "a") as data:
+        data["valid_time"].calendar = "360_day"
+    assert ash3demu.read_winds(["e.nc"])[1].time == "2020-02-11T00:00"
 
 
 @pytest.mark.parametrize(("heading", "speed_ms"), [("SKNT", 18.52), ("SPED", 36)])

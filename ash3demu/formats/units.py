@@ -36,7 +36,8 @@ DEPOSIT = ("thickness", *_LOADS, "total", "deposit", "observed", "measured", "va
 
 def spellings(stems: Sequence[str]) -> list[str]:
     """Every name that a column could have: each stem with each unit, and with none."""
-    return [stem + end for stem in stems for end in (*(f"_{key}" for key in _BY_KEY), "")]
+    endings = [f"_{key}" for key in _BY_KEY] + [""]
+    return [stem + ending for stem in stems for ending in endings]
 
 
 def unit_named(name: str) -> Unit:

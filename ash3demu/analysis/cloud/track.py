@@ -38,7 +38,6 @@ def track_cloud(cloud: Cloud | str | Path) -> pd.DataFrame:
     height = sd * np.sqrt(2 / np.pi) * np.exp(-((z / sd) ** 2) / 2) + z * erf(z / sd / np.sqrt(2))
     found = pd.DataFrame(
         {
-            **({"time": np.array(cloud.times.labels())[cloud.time]} if cloud.times else {}),
             "size": np.array(cloud.sizes)[cloud.size],
             "component": cloud.track,
             "mass_kg": mass,
@@ -49,4 +48,6 @@ def track_cloud(cloud: Cloud | str | Path) -> pd.DataFrame:
             "sd_up_km": np.sqrt((z**2 + sd**2 - height**2).clip(0)),
         }
     )
+    if cloud.times:
+        found.insert(0, "time", np.array(cloud.times.labels())[cloud.time])
     return found.iloc[np.lexsort([cloud.track, cloud.time])].reset_index(drop=True)

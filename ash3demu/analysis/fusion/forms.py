@@ -38,7 +38,7 @@ class Reading(NamedTuple):
 
     def take(self, rows: Ints) -> "Reading":
         """The reading at only some of the points."""
-        return Reading(self.points.take(rows), *(part[rows] for part in self[1:]))
+        return Reading(self.points.take(rows), self.x[rows], self.centre[rows], self.loadings[rows])
 
 
 def _certain(points: FieldPoints, x: Floats) -> Reading:
