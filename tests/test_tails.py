@@ -14,8 +14,9 @@ from ash3demu.emulators.physics import tails
 from ash3demu.emulators.thresholds import Compared
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.steady.batch import edge_cells
+from ash3demu.physics.steady.saddle import saddlepoint
 from ash3demu.physics.steady.series import Box
-from ash3demu.physics.steady.steps import unit_steps
+from ash3demu.physics.steady.steps import step_of, unit_steps
 from ash3demu.physics.walls import clear_of_walls
 from ash3demu.physics.wind import Profile
 from ash3demu.simulators.builtin import Builtin
@@ -139,6 +140,18 @@ def test_the_edge_solutions_draw_the_thinnest_contours(phi, diffusivity, source,
         both, either = (found > share) & (truth > share), (found > share) | (truth > share)
         assert both.sum() > 0.7 * either.sum()
     assert found.min() >= 0 and found[truth < 1e-13].max() < 1e-8
+
+
+def test_a_cell_has_one_saddlepoint_whatever_cell_came_before():
+    """Calm air high above the source makes Λ diverge abruptly, where a search can stick."""
+    rows = np.array([[0, 3, 1], [6, 14, 9], [9, 20, -4], [11, 0.5, 0], [16, -6, 3]], float)
+    run = unit({2: 1.0}, source="suzuki", suzuki_a=4, height_km=9.3)
+    scenarios = {name: np.array([v]) for name, v in run.inputs.items()}
+    scenarios["wind_file"], sizes = np.array([Profile("jet", rows)]), np.array([2])
+    step = step_of(unit_steps(scenarios, np.array([0]), sizes, sizes, "suzuki", 2.0, 1.0, 1.0), 0)
+    y, x = np.mgrid[-24:25:2, -24:25].reshape(2, -1)
+    alone = [saddlepoint(step, x[i : i + 1], y[i : i + 1])[0] for i in range(len(x))]
+    assert saddlepoint(step, x, y) == pytest.approx(alone, rel=0.01, abs=1e-10)
 
 
 def test_scores_at_a_threshold():

@@ -126,7 +126,8 @@ class Physics:
         alone = [replace(self, committee=member) for member in without]
         held = [(one, training.subset(fold == k)) for k, one in enumerate(alone)]
         checked = Checked.joined(one._checked(some) for one, some in held)
-        widening = fit_widening(checked, len(fold))
+        winds = int(held_out_groups(training.scenarios, MEMBERS).max()) + 1
+        widening = fit_widening(checked, len(fold), winds)
         if self.mapped:
             at_sites = Checked.joined(one._checked(some, on_maps=False) for one, some in held)
             widening = widening.matched_at_sites(at_sites).matched_at_vent(checked)

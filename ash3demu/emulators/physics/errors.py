@@ -17,8 +17,10 @@ _USUAL_CORRELATION, _WORTH_PAIRS = 0.3, 100
 _MOST_LEVELS, _VALUES_PER_LEVEL, _RUNS_PER_LEVEL = 10, 100, 3
 _WORTH_AT_SITES, _WORTH_AT_VENT = 30, 10  # so many values earn half of the factor that they ask for
 _SITE_COVERAGE = 0.965  # a little over, since one site's values miss the rarer kinds of run
+_UNSEEN_WINDS, _MOST_COVERAGE = 0.25, 0.975
 _CREDIT = 0.6
 _FACTORS = (0.02, 30.0)  # a larger one would put ash in the bounds of empty places
+_AT_VENT = (0.4, 30.0)
 # As shares of the ash in a cell. For 30 km³ on 2 km cells, 1e-10 is 0.002 mm.
 _LEAST_SD, _LOWEST_LEVEL, _WORTH_CHECKING = 3e-11, 1e-10, 1e-9
 _LEVELS = np.linspace(np.log(_LOWEST_LEVEL), 0, 47)
@@ -84,7 +86,9 @@ class Widening(NamedTuple):
         return np.asarray(abs(checked.found.share - checked.truth) / (Z95 * self.sd(checked.found)))
 
     def matched_at_sites(self, checked: Checked) -> "Widening":
-        values = len(checked.truth)
+        checked = checked.where(checked.found.near_vent < 1)
+        if (values := len(checked.truth)) == 0:
+            return self
         needed = _needed(checked.found.share, self.misses(checked), values, _SITE_COVERAGE)
         return self._replace(at_sites=needed ** (values / (values + _WORTH_AT_SITES)))
 
@@ -92,7 +96,7 @@ class Widening(NamedTuple):
         misses = self.misses(checked.where(checked.found.near_vent == 1))
         if len(misses) == 0:
             return self
-        needed = np.clip(np.quantile(misses, 0.95, method="weibull"), 1, _FACTORS[1])
+        needed = np.clip(np.quantile(misses, _SITE_COVERAGE, method="weibull"), *_AT_VENT)
         return self._replace(
             at_vent=float(needed ** (len(misses) / (len(misses) + _WORTH_AT_VENT)))
         )
@@ -112,11 +116,16 @@ _ONES = np.ones(len(_LEVELS))
 NO_WIDENING = Widening(_LEVELS, _ONES, _ONES, _ONES)
 
 
-def fit_widening(checked: Checked, runs: int) -> Widening:
-    """So that intervals hold 95% of held-out values at each level, for either solution."""
+def fit_widening(checked: Checked, runs: int, winds: int) -> Widening:
+    """So that intervals hold 95% of new values at each level, for either solution.
+
+    The errors under one wind go together. A few `winds` are unlikely to include the hardest of
+    those to come, so more than 95% of their own values must be held.
+    """
+    coverage = min(0.95 + _UNSEEN_WINDS / winds, _MOST_COVERAGE)
 
     def needed(some: Checked) -> Floats:
-        return _needed(some.found.share, NO_WIDENING.misses(some), runs, 0.95)
+        return _needed(some.found.share, NO_WIDENING.misses(some), runs, coverage)
 
     edge = checked.found.on_edges >= 0.5
     if edge.sum() < _VALUES_PER_LEVEL or (~edge).sum() < _VALUES_PER_LEVEL:

@@ -1,5 +1,6 @@
 """The steady solution for every size of a few scenarios."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ash3demu.physics.steady.batch import (
     steady_fields,
 )
 from ash3demu.physics.steady.cells import FLOOR
+from ash3demu.physics.steady.edges import BROAD
 from ash3demu.physics.steady.series import RIM, Box
 from ash3demu.physics.steady.steps import unit_steps
 from ash3demu.study.config import Config
@@ -98,9 +100,18 @@ class Survey:
         """The edge solution and its typical error, for each pair. `units` must be in order."""
         return edge_cells(*self._setting, self._walled, _flat(units), _flat(cells))
 
+    @cached_property
+    def _landings(self) -> tuple[Floats, Floats]:
+        return rough_landings(*self._setting[:2])
+
+    @property
+    def by_sheet(self) -> Bools:
+        """The unit runs whose edges come from the falling sheet."""
+        return self._landings[1] <= BROAD
+
     def narrow_and_on_map(self) -> Bools:
         """The scenarios whose ash nearly all lands on the map, and much of it in a narrow plume."""
-        outside, variance = rough_landings(*self._setting[:2])
+        outside, variance = self._landings
         shares = self.summed(np.column_stack([1 - outside, variance < _NARROW]))
         return np.asarray((shares[:, 0] > _NEARLY_ALL) & (shares[:, 1] > _MUCH))
 

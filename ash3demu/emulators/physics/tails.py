@@ -17,6 +17,8 @@ from ash3demu.gp.committee import Committee
 _TRUSTED = (1e-5, 1e-4)  # share of the ash, by which the series stands clear of its own faults
 _MATTERS = (3e-3, 1e-2)  # a size's share of what is trusted in a cell
 _RIPPLE = (0.05, 0.15)  # the edge solution over the envelope: below this the series is all ripple
+_TROUGH = (2.0, 5.0)  # the sheet over the corrected series: above this the series is in a trough
+_THIN = (3e-4, 3e-3)  # share of the ash: in thicker cells the correction has learned the troughs
 _UNSEEN = 3e-7  # share of the ash in a cell, which the series may have left out
 
 
@@ -47,7 +49,10 @@ def size_shares(survey: Survey, committee: Committee, cells: Ints, minor: float)
 
     # Whichever errs less takes over. Errors have long tails, so the change is a quick one.
     edge_is_better = 1 / (1 + (edge_error / np.hypot(error, LIVE)) ** 4)
-    weight = doubt * np.maximum(edge_is_better, ripple)
+    # The saddlepoint errs on the high side, so it cannot show that the series is too low.
+    trough = _ramp(edge / (mean + 1e-30), *_TROUGH) * (1 - _ramp(edge, *_THIN))
+    trough *= survey.by_sheet[:, None]
+    weight = doubt * np.maximum.reduce([edge_is_better, ripple, trough])
     mean = (1 - weight) * mean + weight * edge
     return SizeShares(mean, (1 - weight) * error, weight * edge_error)
 

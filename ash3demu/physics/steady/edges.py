@@ -10,15 +10,15 @@ from ash3demu.physics.steady.sheet import falling_sheet, sheet_domain
 from ash3demu.physics.steady.steps import Step
 from ash3demu.physics.steady.window import diffused
 
-_BROAD = 3.0  # the variance from diffusion, in cells², above which it outweighs the limiter
+BROAD = 3.0  # the variance from diffusion, in cells², above which it outweighs the limiter
 # Each method's typical error, as a share of its value.
-_SHEET_ERROR, _SADDLE_ERROR = 0.15, 0.3
+_SHEET_ERROR, _SADDLE_ERROR = 0.2, 0.3
 
 
 @compiled
 def edge_shares(step: Step, grid: Box, walled: bool, x: Ints, y: Ints) -> tuple[Floats, float]:
     """The share of the ash in each cell (x, y) of the grid, and its typical relative error."""
-    if diffused(step) > _BROAD:
+    if diffused(step) > BROAD:
         return saddlepoint(after_losses(step, grid) if walled else step, x, y), _SADDLE_ERROR
     domain = sheet_domain(step, grid, walled)
     reached = (x >= domain.west) & (x <= domain.east) & (y >= domain.south) & (y <= domain.north)

@@ -19,7 +19,8 @@ from ash3demu.physics.steady.window import LOG_NOTHING, rising
 
 _FRONT = 2.3  # the limiter clears a steep upwind edge this much faster than a donor cell does
 _DIVERGES = 1e30
-_CONVERGED, _MOST_STEPS, _MOST_HALVINGS = 1e-9, 400, 30
+_CONVERGED, _MOST_GAP = 1e-8, 0.1  # in the logarithm of the bound, and in cells
+_MOST_STEPS, _MOST_HALVINGS = 200, 30
 
 
 class _Jet(NamedTuple):
@@ -37,31 +38,51 @@ class _Jet(NamedTuple):
 def saddlepoint(step: Step, x: Ints, y: Ints) -> Floats:
     """The share of the ash in each cell (x, y). Each search starts where the last one ended."""
     up, out = rising(step), np.zeros(len(x))
-    kx = ky = 0.0
-    found = _log_mean(step, up, kx, ky)
+    k, flat = (0.0, 0.0), _log_mean(step, up, 0.0, 0.0)
+    at_k = flat
     for i in range(len(x)):
-        for _ in range(_MOST_STEPS):  # Newton's method
-            log_bound = found.value - kx * x[i] - ky * y[i]
-            determinant = found.xx * found.yy - found.xy**2
-            gap_x, gap_y = x[i] - found.x, y[i] - found.y
-            dx = (found.yy * gap_x - found.xy * gap_y) / determinant
-            dy = (found.xx * gap_y - found.xy * gap_x) / determinant
-            gain = dx * gap_x + dy * gap_y
-            if log_bound < LOG_NOTHING or gain < _CONVERGED:
-                break
-            length = min(1.0, 1 / max(abs(dx), abs(dy)))
-            for _ in range(_MOST_HALVINGS):
-                next_x, next_y = kx + length * dx, ky + length * dy
-                trial = _log_mean(step, up, next_x, next_y)
-                if trial.value - next_x * x[i] - next_y * y[i] < log_bound - length * gain / 4:
-                    kx, ky, found = next_x, next_y, trial
-                    break
-                length /= 2
-            else:
-                break  # round-off hides any further gain
+        k, at_k, found = _search(step, up, k, at_k, x[i], y[i])
+        if not found:  # a search can stick where Λ diverges
+            k, at_k, found = _search(step, up, (0.0, 0.0), flat, x[i], y[i])
+        log_bound = at_k.value - k[0] * x[i] - k[1] * y[i]
         if log_bound >= LOG_NOTHING:
-            out[i] = np.exp(log_bound) / np.sqrt(1 + (2 * np.pi) ** 2 * max(determinant, 0.0))
+            determinant = abs(at_k.xx * at_k.yy - at_k.xy**2)
+            out[i] = np.exp(log_bound) / np.sqrt(1 + (2 * np.pi) ** 2 * determinant)
     return out
+
+
+@compiled
+def _search(
+    step: Step, up: Floats, k: tuple[float, float], at_k: _Jet, x: int, y: int
+) -> tuple[tuple[float, float], _Jet, bool]:
+    """Newton's method for the rate with the least bound, or one that shows the cell to be empty.
+
+    Returns the rate, Λ there, and whether it was found.
+    """
+    for _ in range(_MOST_STEPS):
+        log_bound = at_k.value - k[0] * x - k[1] * y
+        if log_bound < LOG_NOTHING:
+            return k, at_k, True
+        determinant = at_k.xx * at_k.yy - at_k.xy**2
+        if determinant <= 0:  # by round-off
+            break
+        gap_x, gap_y = x - at_k.x, y - at_k.y
+        dx = (at_k.yy * gap_x - at_k.xy * gap_y) / determinant
+        dy = (at_k.xx * gap_y - at_k.xy * gap_x) / determinant
+        gain = dx * gap_x + dy * gap_y
+        if gain < _CONVERGED and abs(gap_x) + abs(gap_y) < _MOST_GAP:
+            return k, at_k, True
+        length = min(1.0, 1 / max(abs(dx), abs(dy)))
+        for _ in range(_MOST_HALVINGS):
+            kx, ky = k[0] + length * dx, k[1] + length * dy
+            trial = _log_mean(step, up, kx, ky)
+            if trial.value - kx * x - ky * y < log_bound - length * gain / 4:
+                k, at_k = (kx, ky), trial
+                break
+            length /= 2
+        else:
+            break
+    return k, at_k, False
 
 
 @compiled
@@ -110,7 +131,9 @@ def _log_mean(step: Step, up: Floats, kx: float, ky: float) -> _Jet:
         by_yy = (even_y + abs(north) * along_y[2] + ceiling * above.yy) * inverse + 2 * by_y**2
         by_xy = ceiling * above.xy * inverse + 2 * by_x * by_y
         leg = _Jet(value, value * by_x, value * by_y, value * by_xx, value * by_xy, value * by_yy)
-        mean = _product(_Jet(mean.value + step.source[j], *mean[1:]), leg)
+        mean = _product(
+            _Jet(mean.value + step.source[j], mean.x, mean.y, mean.xx, mean.xy, mean.yy), leg
+        )
         above, ceiling = leg, up[j]
     return _logarithm(mean)
 

@@ -17,7 +17,7 @@ from ash3demu.physics.steady.window import reached, rising
 _MASS = 1e15  # of all the ash, so that float32 has room for thin tails
 _NEGLIGIBLE, _ZERO = np.float32(1e-15 * _MASS), np.float32(0)
 # What the limiter leaves of a plain donor cell's variance in fall time, as matched to simulations.
-_IN_PASSING, _AT_SOURCE = 0.14, 0.35
+_IN_PASSING, _AT_SOURCE = 0.19, 0.35
 _LAST_TO_LEAVE = 1e-4  # this share of a layer's ash leaves it all at once
 _MOST_SIDEWAYS = 0.2  # K dt / dx², for an explicit step to stay positive
 _SLOW_COURANT, _FAST_COURANT = 0.2, 0.8

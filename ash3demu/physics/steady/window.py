@@ -12,7 +12,7 @@ import numpy as np
 from ash3demu.arrays import Floats, compiled
 from ash3demu.physics.steady.steps import Step
 
-LOG_NOTHING = -30.0  # ln of a share of the ash: for 1,000 km³ on 1 km cells, 0.0002 mm
+LOG_NOTHING = -26.0  # ln of a share of the ash: for 1,000 km³ on 2 km cells, 0.003 mm
 _LOG_LOST = 13.0  # the series leaves out places whose bound is below exp(-this) of the ash
 _LOG_GAIN = 2.0  # how much undoing the damping may magnify round-off
 _STENCIL_CELLS = 2
