@@ -64,9 +64,9 @@ def _worst_chance(validation: Validation) -> str:
     if error == 0:
         return f"{validation.method} puts as many runs over each threshold as the simulator does."
     return (
-        f"At worst, {validation.method} makes the chance of over {row['threshold_mm']:g} mm "
-        f"{abs(error):.2f} too {'high' if error > 0 else 'low'}, at {east:g} km east and "
-        f"{north:g} km north. One run makes {1 / row['runs']:.2g} of that."
+        f"At worst, {validation.method}'s chance of over {row['threshold_mm']:g} mm is too "
+        f"{'high' if error > 0 else 'low'} by {abs(error):.2f}, at {east:g} km east and "
+        f"{north:g} km north. Each run counts for {1 / row['runs']:.2g}."
     )
 
 
