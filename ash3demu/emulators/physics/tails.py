@@ -18,7 +18,7 @@ _TRUSTED = (1e-5, 1e-4)  # share of the ash, by which the series stands clear of
 _MATTERS = (3e-3, 1e-2)  # a size's share of what is trusted in a cell
 _RIPPLE = (0.05, 0.15)  # the edge solution over the envelope: below this the series is all ripple
 _TROUGH = (2.0, 5.0)  # the sheet over the corrected series: above this the series is in a trough
-_THIN = (3e-4, 3e-3)  # share of the ash: in thicker cells the correction has learned the troughs
+_THIN = (3e-5, 3e-4)  # share of the ash: in thicker cells the correction has learned the troughs
 _UNSEEN = 3e-7  # share of the ash in a cell, which the series may have left out
 
 
