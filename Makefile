@@ -38,6 +38,7 @@ bench-all: bench
 	$(BIN)/python benchmarks/walls.py
 	$(BIN)/python benchmarks/defaults.py
 	$(BIN)/python benchmarks/hazard.py
+	$(BIN)/python benchmarks/tails.py
 	$(BIN)/python benchmarks/methods.py
 	$(BIN)/python benchmarks/invert.py
 	$(BIN)/python benchmarks/fuse.py

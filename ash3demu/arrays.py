@@ -3,7 +3,7 @@
 import os
 import stat
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -75,3 +75,16 @@ def evenly_drawn(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     shares = weights.cumsum()
     marks = (np.arange(count) + rng.random()) / count * shares[-1]
     return np.asarray(np.searchsorted(shares, marks))
+
+
+def row_numbers(columns: Iterable[NDArray[Any]]) -> Ints:
+    """A number for each row, shared by equal rows, and counted in order of first appearance."""
+    import pandas as pd
+
+    frame = pd.DataFrame(dict(enumerate(columns)))
+    return frame.groupby(list(frame), sort=False).ngroup().to_numpy()
+
+
+def first_rows(numbers: Ints) -> Ints:
+    """Where each number first appears, in the numbers' order."""
+    return np.unique(numbers, return_index=True)[1]

@@ -17,9 +17,10 @@ from threading import Event
 from common import COMMAND, DATA, cli, measure, run_chosen
 
 import ash3demu
-from ash3demu.simulators import SIMULATORS, get_simulator
+from ash3demu.core.eruption import Grain
 from ash3demu.simulators.base import Deadline, Identity
-from ash3demu.study.plan import unit_run
+from ash3demu.simulators.registry import SIMULATORS, get_simulator
+from ash3demu.study.setup.planning import case_to_run
 
 CONFIG = DATA / "single-sizes.yaml"  # the Setting Two grid, and one unit run per scenario
 QUIET = {"stderr": subprocess.DEVNULL}
@@ -32,7 +33,10 @@ class Replay:
 
     def __init__(self, study):
         builtin, scenarios = get_simulator("builtin"), study.scenarios()
-        units = (unit_run(study.config, scenarios, run, run % 11 - 6) for run in range(44))
+        units = (
+            case_to_run(study.config, scenarios, run, Grain(run % 11 - 6, 1000, 0.44))
+            for run in range(44)
+        )
         self._deposits = cycle([builtin.simulate(unit, Deadline.start(600)) for unit in units])
 
     def simulate(self, unit, deadline):

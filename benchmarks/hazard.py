@@ -16,8 +16,8 @@ from make_winds import invent
 
 import ash3demu
 from ash3demu.analysis.hazard import STREAM
-from ash3demu.study.drawing import latin_hypercube
-from ash3demu.study.harvest import run_maps
+from ash3demu.study.setup.drawing import latin_hypercube
+from ash3demu.study.store.harvest import run_maps
 
 DRAWS = 100
 RECORD = {"winds": {"files": [str(ROOT / "configs" / "demo-winds.csv")]}}
@@ -86,7 +86,7 @@ def by_brute_force(config, found, work):
     domain = grid.covered_by(cell_km).widened(0 if config.grid.x_km else 20)
     extent = {"x_km": domain.x_km[[0, -1]].tolist(), "y_km": domain.y_km[[0, -1]].tolist()}
     drawn = latin_hypercube(config, DRAWS, config.seed, STREAM, found.population.library)
-    pd.DataFrame(drawn).to_csv(work / "drawn.csv", index=False)
+    pd.DataFrame(drawn.table()).to_csv(work / "drawn.csv", index=False)
     stated = config.changed(grid=config.grid.model_dump() | extent)
     study = ash3demu.design(stated, work / "brute", table=work / "drawn.csv")
     if ash3demu.run(study).done < DRAWS:

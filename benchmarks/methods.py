@@ -19,8 +19,8 @@ from speed import borehole
 import ash3demu
 from ash3demu.emulators.methods import METHODS
 from ash3demu.emulators.options import make_options
-from ash3demu.emulators.profile import share_above
 from ash3demu.emulators.scores import beside_truth, score
+from ash3demu.emulators.wind_profile import share_above
 from ash3demu.gp.local import fit_local
 from ash3demu.report.diagnostics import relevance_figure
 
@@ -116,9 +116,9 @@ def every_method(runs=300, folds=5):
         for k in range(folds):
             training, test = every.subset(fold != k), every.subset(fold == k)
             model, seconds = timed(METHODS[method].fit, training, make_options(**options))
-            model.predict(test.first(1).scenarios)  # compiles
-            predicted, more = timed(model.predict, test.scenarios)
-            held.append(beside_truth(test, np.array(predicted), k))
+            model.at(test.first(1).scenarios, test.sites)  # compiles
+            predicted, more = timed(model.at, test.scenarios, test.sites)
+            held.append(beside_truth(test, np.array(predicted.prediction), k))
             fit_s, predict_s = fit_s + seconds / folds, predict_s + more / runs
         found = score(pd.concat(held))
         name = " ".join([method, *(f"--{key} {value}" for key, value in options.items())])

@@ -18,7 +18,7 @@ from ash3demu.emulators.fitting import training_set
 from ash3demu.emulators.methods import METHODS
 from ash3demu.emulators.options import make_options
 from ash3demu.emulators.scores import beside_truth, compared_maps, score
-from ash3demu.study.harvest import read_results, units_of
+from ash3demu.study.store.harvest import read_results
 
 SCENARIOS = (10, 30, 100, 490, 1700)  # the fourth is just under 5,000 unit runs
 ASH3D_S = 4.1  # nominal, per unit run
@@ -37,9 +37,9 @@ def timed(function, *arguments):
 
 def trial(method, training, test):
     model, fit_s = timed(METHODS[method].fit, training, make_options())
-    model.predict(test.first(1).scenarios)  # compiles
-    predicted, predict_s = timed(model.predict, test.scenarios)
-    runs, maps = beside_truth(test, np.array(predicted), 0), compared_maps(model, test)
+    model.at(test.first(1).scenarios, test.sites)  # compiles
+    predicted, predict_s = timed(model.at, test.scenarios, test.sites)
+    runs, maps = beside_truth(test, np.array(predicted.prediction), 0), compared_maps(model, test)
     found = {"fit_s": fit_s, "site_ms": 1000 * predict_s / len(runs), **score(runs)}
     if maps:
         found["map_error"] = 100 * np.median(maps.summed_errors())
@@ -87,7 +87,7 @@ def main(folder):
     for method in ("raw", "advected", "prior", "physics"):
         for n in SCENARIOS:
             training = every.first(n)
-            units = len(units_of(training.study, training.runs)[0])
+            units = int((training.maps.plan.new.run < n).sum())
             found = kept(out / "trials" / f"{method}-{n}.json", method, training, test)
             about = {"method": method, "units": units, "hours": units * ASH3D_S / 3600}
             rows.append(about | found)

@@ -20,11 +20,12 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 import ash3demu
+from ash3demu.core.eruption import Grain
 from ash3demu.gp.fitting import fit_gasp
-from ash3demu.simulators import get_simulator
 from ash3demu.simulators.base import Deadline
-from ash3demu.study.drawing import latin_hypercube
-from ash3demu.study.plan import unit_run
+from ash3demu.simulators.registry import get_simulator
+from ash3demu.study.setup.drawing import latin_hypercube
+from ash3demu.study.setup.planning import case_to_run
 
 KEPT = ROOT / "build" / "bench"
 ASH3D = shutil.which(os.environ.get("ASH3D", "Ash3d"))
@@ -59,7 +60,7 @@ def simulators(runs=132):
     builtin, ours, seconds = get_simulator("builtin"), [], []
     for i in [0, *range(len(table))]:  # the first one compiles
         started = time.process_time()
-        unit = unit_run(config, scenarios, i, int(scenarios["grain_mean_phi"][i]))
+        unit = case_to_run(config, scenarios, i, Grain(scenarios["grain_mean_phi"][i], 1000, 0.44))
         deposit = builtin.simulate(unit, Deadline.start(np.inf))
         seconds.append(time.process_time() - started)
         ours.append(unit.grid.interpolate(deposit.thickness_mm, config.sites_km)[0])
@@ -143,7 +144,7 @@ def advected():
     """The 8,000 scenarios are 800 winds with 10 grain-size distributions each, to save runs."""
     KEPT.mkdir(parents=True, exist_ok=True)
     config = ash3demu.load_config("setting-two")
-    table, winds = (pd.DataFrame(latin_hypercube(config, n, seed=3)) for n in (8000, 800))
+    table, winds = (pd.DataFrame(latin_hypercube(config, n, seed=3).table()) for n in (8000, 800))
     for name in ("height_km", "wind_peak_km", "wind_width_km", "wind_max_ms"):
         table[name] = np.tile(winds[name], 10)
     table.to_csv(KEPT / "8000.csv", index=False)
@@ -152,7 +153,7 @@ def advected():
     print(f"fit --method advected, 8,000 scenarios: {cost.wall_s:.0f} s, {cost.peak_mb:.0f} MB.")
     with tempfile.TemporaryDirectory() as work:
         for n in (100_000, 1_000_000):
-            new = pd.DataFrame(latin_hypercube(config, n, seed=4))
+            new = pd.DataFrame(latin_hypercube(config, n, seed=4).table())
             new.loc[:, new.nunique() > 1].to_csv(Path(work, "new.csv"), index=False)
             cost = cli("predict", study, Path(work, "new.csv"), "-o", Path(work, "out.csv"))
             print(f"predict, {n:,} scenarios: {cost.wall_s:.1f} s, {cost.peak_mb:.0f} MB.")

@@ -11,7 +11,7 @@ import ash3demu
 from ash3demu.emulators.fitting import training_set
 from ash3demu.emulators.scores import compared_maps
 from ash3demu.emulators.thresholds import THRESHOLDS_MM
-from ash3demu.study.harvest import read_results
+from ash3demu.study.store.harvest import read_results
 from ash3demu.weather.providers import read_profiles, write_winds
 
 KEPT = ROOT / "build" / "bench" / "tails"

@@ -6,35 +6,36 @@ part.
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
 import ash3demu
+from ash3demu.core.eruption import Grain
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.base import Deadline
-from ash3demu.simulators.builtin import solve
 from ash3demu.simulators.builtin.layout import Layout
-from ash3demu.simulators.builtin.sweeps import MASS, advance
-from ash3demu.study.drawing import latin_hypercube
-from ash3demu.study.plan import unit_run
+from ash3demu.simulators.builtin.region import MASS
+from ash3demu.simulators.builtin.solver import solve
+from ash3demu.simulators.builtin.sweeps import advance
+from ash3demu.study.setup.drawing import latin_hypercube
+from ash3demu.study.setup.planning import case_to_run
 
 EMPTY = 1e-9  # of the ash: a map with less in its fullest cell is judged against this
 
 
-def after(unit, steps, window):
-    layout = Layout(unit)
-    air, deposit, step = layout.empty_air(), np.zeros(layout.cells), 0
-    for scheme, last in layout.stages(min(unit.sizes)):
-        step, _, _ = advance(scheme, air, deposit, step, min(last, steps), 0.0, -1e30)
-    return unit.grid.crop(layout.to_map(deposit), window) / MASS
+def after(case, steps, window):
+    layout, step = Layout(case, case.grid), 0
+    air, deposit = layout.empty_air(1e-20), layout.empty_ground()
+    for scheme, last in layout.stages(*case.eruption.grains):
+        step, _ = advance(scheme, air, deposit, step, min(last, steps), -1e30)
+    return case.grid.crop(layout.to_map(deposit), window) / MASS
 
 
 def wall_error(unit, window):
     ends = (np.array([g.west, g.east, g.south, g.north]) for g in (unit.grid, window))
     wide = Grid(window.cell_km, *((3 * next(ends) - next(ends)) // 2).tolist()).widened(10)
     steps = round(solve(unit, Deadline.start(np.inf)).simulated_h / unit.step_h)
-    near, far = after(unit, steps, window), after(replace(unit, grid=wide), steps, window)
+    near, far = after(unit, steps, window), after(unit.on(wide), steps, window)
     return abs(near - far).max() / max(far.max(), EMPTY)
 
 
@@ -43,7 +44,9 @@ def main(runs=110):
     scenarios = latin_hypercube(config, runs, seed=7)
     scenarios["wind_from_deg"][::3] = np.random.default_rng(7).uniform(0, 360, runs)[::3]
     sizes = np.resize(config.bins.sizes, runs)
-    units = (unit_run(config, scenarios, run, int(phi)) for run, phi in enumerate(sizes))
+    units = (
+        case_to_run(config, scenarios, run, Grain(phi, 1000, 0.44)) for run, phi in enumerate(sizes)
+    )
     errors = np.array([wall_error(unit, config.map_grid) for unit in units])
     print(
         f"Walls, {runs} Setting Two unit runs, a third with winds from any direction: the largest "

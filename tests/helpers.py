@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import netCDF4
+import numpy as np
 import psutil
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from ash3demu.cli import main
+from ash3demu.core.case import Case, Densities, Domain
+from ash3demu.core.eruption import Eruption, Grain, Pulse
+from ash3demu.core.inputs import WIND_INPUTS
+from ash3demu.core.weather import GaussianWind
+from ash3demu.emulators.physics.steady.steps import unit_steps
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.unit import UnitRun
 from ash3demu.simulators.base import Deadline
 
 ROOT = Path(__file__).parent.parent
@@ -36,9 +41,29 @@ NO_WIND = dict.fromkeys(["wind_peak_km", "wind_width_km", "wind_max_ms", "wind_f
 ONE_SIZE = {"grain_mean_phi": 0, "grain_sd_phi": 0}
 
 
-def unit(sizes=None, grid=SMALL_GRID, source="point", layer_km=1.0, max_step_h=1.0, **inputs):
+def case(sizes=None, grid=SMALL_GRID, source="point", layer_km=1.0, max_step_h=1.0, **inputs):
+    """`sizes` are shares by phi, and `weather` takes the place of the Gaussian wind."""
+    weather = inputs.pop("weather", None)
     given = {name: float(value) for name, value in {**TRANSPORT, **DEFAULTS, **inputs}.items()}
-    return UnitRun(given, sizes or {0: 1.0}, source, layer_km, grid, max_step_h)
+    properties = given["particle_density_kgm3"], given["shape_factor"]
+    grains = {Grain(float(phi), *properties): share for phi, share in (sizes or {0: 1.0}).items()}
+    pulse = Pulse(given["duration_h"], given["height_km"])
+    suzuki_a = given["suzuki_a"] if source == "suzuki" else None
+    return Case(
+        Eruption(0.0, pulse, source, suzuki_a, grains),
+        weather or GaussianWind(*(given[name] for name in WIND_INPUTS)),
+        Domain(grid._replace(cell_km=float(grid.cell_km)), layer_km),
+        given["diffusivity_m2s"],
+        Densities(given["magma_density_kgm3"], given["deposit_density_kgm3"]),
+        max_step_h,
+    )
+
+
+def steps_of(run):
+    """A case of one size, as the steady solution takes it."""
+    column = run.column.take(np.newaxis)
+    fall_ms, duration_h = run.fastest_ms[None], np.array([run.eruption.pulse.duration_h])
+    return unit_steps(column, fall_ms, fall_ms, duration_h, run.grid.cell_km, run.max_step_h)
 
 
 def simulate(simulator, run, seconds=300):

@@ -14,22 +14,22 @@ from helpers import (
     ONE_SIZE,
     ROOT,
     Fake,
+    case,
     cli,
     design,
     maps,
     refused,
     simulate,
     status,
-    unit,
     write_config,
 )
 
 from ash3demu.physics.grid import Grid
-from ash3demu.simulators.ash3d import Ash3d, ash3d_inputs, launch, scratch
 from ash3demu.simulators.ash3d.parameters import parameters_set, parameters_used, require_used
 from ash3demu.simulators.ash3d.read import log_excerpt
+from ash3demu.simulators.ash3d.simulator import Ash3d, ash3d_inputs, launch, scratch
 from ash3demu.simulators.base import Cancelled, Deadline, Deposit, RunFailed, accept
-from ash3demu.simulators.builtin import Builtin
+from ash3demu.simulators.builtin.simulator import Builtin
 
 TEMPLATE = (ROOT / "templates" / "control.inp.j2").read_text()
 
@@ -64,7 +64,7 @@ def edited(*pairs):
 def test_bad_output_is_refused_with_its_inputs_and_log(fake, mode, state, reason):
     fake.behave(mode)
     with pytest.raises(RunFailed, match=reason) as caught:
-        simulate(Ash3d.find(fake.binary), unit())
+        simulate(Ash3d.find(fake.binary), case())
     assert caught.value.status == state
     assert set(caught.value.files) == {"ash3d.inp", "wind.txt", "ash3d.log"}
     assert "stand-in started" in caught.value.files["ash3d.log"]
@@ -76,14 +76,14 @@ def test_bad_output_is_refused_with_its_inputs_and_log(fake, mode, state, reason
     [([1.1, -0.1], 0, "below zero"), ([0.5, 0.5], 0.01, "more ash came down")],
 )
 def test_a_deposit_that_cannot_be_is_refused(shares, outflow, reason):
-    run = unit()
+    run = case()
     with pytest.raises(RunFailed, match=reason):
         accept(run, Deposit(np.array([shares]) * run.mm_per_cell, 1, 1, outflow, 2))
 
 
 def test_a_template_cannot_change_a_density_behind_the_studys_back(fake):
     with pytest.raises(RunFailed, match="DepositDensity: 1000 against 1300"):
-        simulate(Ash3d.find(fake.binary, edited(("{{ deposit_density_kgm3 }}", "1300"))), unit())
+        simulate(Ash3d.find(fake.binary, edited(("{{ deposit_density_kgm3 }}", "1300"))), case())
 
 
 def test_both_ends_of_a_long_log_are_kept():
@@ -95,7 +95,7 @@ def test_both_ends_of_a_long_log_are_kept():
 def test_each_run_is_alone_with_no_settings_or_stdin(fake, monkeypatch):
     monkeypatch.setenv("ASH3DCFL", "0.3")
     for _ in range(2):
-        assert simulate(Ash3d.find(fake.binary), unit()).thickness_mm.max() > 0
+        assert simulate(Ash3d.find(fake.binary), case()).thickness_mm.max() > 0
     first, second = fake.calls
     assert first["cwd"] != second["cwd"]
     assert (first["stdin"], "ASH3DCFL" in first["env"]) == ("", False)
@@ -105,7 +105,7 @@ def test_a_binary_that_takes_no_step_is_ended(fake, monkeypatch):
     fake.behave("hang")
     monkeypatch.setattr(launch, "STALL_S", 0.5)
     with pytest.raises(RunFailed, match="hung"):
-        simulate(Ash3d.find(fake.binary), unit())
+        simulate(Ash3d.find(fake.binary), case())
     assert not fake.alive()
 
 
@@ -113,7 +113,7 @@ def test_a_binary_replaced_during_a_batch_is_noticed(fake):
     simulator = Ash3d.find(fake.binary)
     fake.binary.write_text(fake.binary.read_text() + "\n")
     with pytest.raises(RunFailed, match="not the one"):
-        simulate(simulator, unit())
+        simulate(simulator, case())
 
 
 def test_a_missing_binary_names_both_ways_forward(monkeypatch):
@@ -125,7 +125,7 @@ def test_a_missing_binary_names_both_ways_forward(monkeypatch):
 
 def test_inputs_stay_within_what_ash3d_reads():
     awkward = {"wind_from_deg": 123.456789123, "wind_width_km": 0.7, "duration_h": 1 / 3}
-    run = unit(layer_km=0.1 / 1.5, height_km=64.123456789, **awkward)
+    run = case(layer_km=0.1 / 1.5, height_km=64.123456789, **awkward)
     files = ash3d_inputs(run, None)
     assert (
         max(len(line.split("#")[0]) for text in files.values() for line in text.splitlines()) <= 80
@@ -174,7 +174,7 @@ def with_lines(*lines):
 def test_a_parameter_that_only_the_log_echoes_and_another_block_pass(fake):
     template = with_lines("Imp_fac = 1") + "OPTMOD=OTHER\n depth = 3\n" + "*" * 20
     template = template.replace("ash3demu unit run", " H = 10 km")
-    assert simulate(Ash3d.find(fake.binary, template), unit()).thickness_mm.max() > 0
+    assert simulate(Ash3d.find(fake.binary, template), case()).thickness_mm.max() > 0
 
 
 # As real Ash3d words them.
@@ -208,8 +208,10 @@ def test_parameters_against_what_ash3d_reports(lines, fault):
 
 
 def test_the_solve_before_a_run_of_several_sizes_obeys_the_deadline(fake, monkeypatch):
-    monkeypatch.setattr("ash3demu.simulators.ash3d.supervise", None)  # it must not get this far
-    simulator, run, stop = Ash3d.find(fake.binary), unit({0: 0.5, 1: 0.5}), Event()
+    monkeypatch.setattr(
+        "ash3demu.simulators.ash3d.simulator.supervise", None
+    )  # it must not get this far
+    simulator, run, stop = Ash3d.find(fake.binary), case({0: 0.5, 1: 0.5}), Event()
     with pytest.raises(RunFailed, match="wall-time limit") as caught:
         simulate(simulator, run, seconds=0)
     assert caught.value.status == "unfinished"
@@ -223,12 +225,12 @@ def test_another_machine_uses_its_own_copy_of_the_same_binary(fake, monkeypatch)
     here = Fake(fake.folder.rename(fake.folder.with_name("here")))
     monkeypatch.setenv("PATH", "/nonexistent")
     with pytest.raises(RunFailed, match="not found, so set \\$ASH3D"):
-        simulate(found_there, unit())
+        simulate(found_there, case())
     monkeypatch.setenv("ASH3D", str(here.binary))
-    simulate(found_there, unit())
+    simulate(found_there, case())
     here.binary.write_text(here.binary.read_text() + "\n")
     with pytest.raises(RunFailed, match="not the one"):
-        simulate(found_there, unit())
+        simulate(found_there, case())
     assert len(here.calls) == 1
 
 
@@ -276,7 +278,7 @@ useWindVars=1 useOutprodVars=1 useRestartVars=0 cdf_institution=IMO cdf_run_clas
 
 @pytest.mark.parametrize("line", PARAMETERS.split())
 def test_real_ash3d_takes_each_of_its_parameters(real_ash3d, line):
-    assert simulate(Ash3d.find(real_ash3d, with_lines(line)), unit()).thickness_mm.max() > 0
+    assert simulate(Ash3d.find(real_ash3d, with_lines(line)), case()).thickness_mm.max() > 0
 
 
 @pytest.mark.parametrize("name", ["single-sizes", "setting-one"])
@@ -296,28 +298,28 @@ def test_real_ash3d_gives_the_reference_rows(real_ash3d, name):
     "run",
     [
         *(
-            unit(layer_km=dz, height_km=h)
+            case(layer_km=dz, height_km=h)
             for dz, h in [(0.1, 1.2), (0.2, 2.4), (0.3, 2.7), (1, 10)]
         ),
-        unit(height_km=3.1),
-        unit(height_km=65, layer_km=2, wind_peak_km=40),
-        unit({-2: 1.0}, Grid(2, -1, 1, -1, 1), layer_km=0.1, height_km=25, duration_h=0.02),
-        unit(
+        case(height_km=3.1),
+        case(height_km=65, layer_km=2, wind_peak_km=40),
+        case({-2: 1.0}, Grid(2, -1, 1, -1, 1), layer_km=0.1, height_km=25, duration_h=0.02),
+        case(
             grid=Grid(0.05, -6, 5, -6, 5),
             height_km=0.5,
             layer_km=0.1,
             diffusivity_m2s=10,
             duration_h=0.05,
         ),
-        unit({-4: 1.0}, Grid(5, -2, 2, -2, 2), duration_h=24),
-        unit(duration_h=0.001),
-        unit({4: 1.0}, wind_max_ms=0),
-        unit({4: 1.0}, wind_max_ms=0, max_step_h=0.1),
-        unit({3: 1.0}, Grid(2, -6, 0, 0, 6), wind_max_ms=0),
-        unit({2: 1.0}, wind_max_ms=80, diffusivity_m2s=0),
-        unit(source="line", wind_from_deg=50, shape_factor=1),
-        unit(source="suzuki", suzuki_a=4, wind_from_deg=270, deposit_density_kgm3=1400),
-        unit({-2: 0.3, 0: 0.69999, 2: 1e-5}, magma_density_kgm3=2800),
+        case({-4: 1.0}, Grid(5, -2, 2, -2, 2), duration_h=24),
+        case(duration_h=0.001),
+        case({4: 1.0}, wind_max_ms=0),
+        case({4: 1.0}, wind_max_ms=0, max_step_h=0.1),
+        case({3: 1.0}, Grid(2, -6, 0, 0, 6), wind_max_ms=0),
+        case({2: 1.0}, wind_max_ms=80, diffusivity_m2s=0),
+        case(source="line", wind_from_deg=50, shape_factor=1),
+        case(source="suzuki", suzuki_a=4, wind_from_deg=270, deposit_density_kgm3=1400),
+        case({-2: 0.3, 0: 0.69999, 2: 1e-5}, magma_density_kgm3=2800),
     ],
 )
 def test_the_simulators_agree_where_ash3d_has_traps(real_ash3d, run):
@@ -332,7 +334,7 @@ def test_the_simulators_agree_where_ash3d_has_traps(real_ash3d, run):
         (("{{ source }}", "pont"), "instead of 1|NaN|code 1"),
         (("{{ volume_km3 }}", "0"), "instead of 1"),
         (("{{ duration_h }}", "0"), "instead of 1|NaN"),
-        (("{{ shape_factor }}", "1.1"), "NaN|signal|code"),
+        (("{{ bin.shape }}", "1.1"), "NaN|signal|code"),
         (("{{ zpadding }}", "1.01"), "NaN"),
         (("{{ simulated_h }}", "0.5"), "instead of 1"),
         (("{{ simulated_h }}", "1.2"), "still aloft"),
@@ -352,7 +354,7 @@ def test_the_simulators_agree_where_ash3d_has_traps(real_ash3d, run):
 )
 def test_silent_failures_of_real_ash3d_are_caught(real_ash3d, change, reason):
     with pytest.raises(RunFailed, match=reason):
-        simulate(Ash3d.find(real_ash3d, edited(change)), unit(), seconds=60)
+        simulate(Ash3d.find(real_ash3d, edited(change)), case(), seconds=60)
 
 
 def test_real_ash3d_leaves_fine_ash_unfinished(real_ash3d):

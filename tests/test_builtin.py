@@ -5,14 +5,15 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, cli, design, maps, simulate, start, unit
+from helpers import DATA, case, cli, design, maps, simulate, start
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.walls import clear_of_walls
 from ash3demu.simulators.base import Deadline, RunFailed, RunUnfinished
-from ash3demu.simulators.builtin import Builtin, solve, solver
+from ash3demu.simulators.builtin import solver
+from ash3demu.simulators.builtin.simulator import Builtin
+from ash3demu.simulators.builtin.solver import solve
 from ash3demu.simulators.builtin.sweeps import advance
 
 
@@ -38,9 +39,9 @@ def test_rows_and_maps_of_real_ash3d(name, every):
 
 def test_a_uniform_wind_carries_the_centre_as_far_as_the_ash_takes_to_fall():
     grid = Grid(1.0, -10, 30, -30, 10)
-    run = unit(grid=grid, wind_width_km=1e6, wind_max_ms=6, wind_from_deg=315, diffusivity_m2s=0)
+    run = case(grid=grid, wind_width_km=1e6, wind_max_ms=6, wind_from_deg=315, diffusivity_m2s=0)
     found = deposit(run)
-    drift_km = 6 * (1 / run.fall_ms(0)[:9]).sum() / 2**0.5
+    drift_km = 6 * (1 / run.fastest_ms[:9]).sum() / 2**0.5
     assert found.sum() == pytest.approx(2.5e6, rel=1.1e-3)
     assert np.average(grid.x_km, weights=found.sum(0)) == pytest.approx(drift_km, rel=0.02)
     assert np.average(grid.y_km, weights=found.sum(1)) == pytest.approx(-drift_km, rel=0.02)
@@ -50,8 +51,8 @@ def test_a_uniform_wind_carries_the_centre_as_far_as_the_ash_takes_to_fall():
 @pytest.mark.parametrize("from_deg", [0, 1e-3])  # the second takes neither shortcut
 def test_turning_the_wind_turns_the_deposit(quarters, from_deg):
     grid = Grid(2.0, -8, 8, -8, 8)
-    north = deposit(unit(grid=grid))
-    turned = deposit(unit(grid=grid, wind_from_deg=90 * quarters + from_deg))
+    north = deposit(case(grid=grid))
+    turned = deposit(case(grid=grid, wind_from_deg=90 * quarters + from_deg))
     assert abs(np.rot90(north, quarters) - turned).max() < 2e-4 * north.max()
 
 
@@ -65,7 +66,7 @@ def test_turning_the_wind_turns_the_deposit(quarters, from_deg):
 )
 def test_mass_is_conserved(phi, from_deg, speed, diffusivity, source, extent):
     wind = {"wind_from_deg": from_deg, "wind_max_ms": speed, "diffusivity_m2s": diffusivity}
-    run = unit({phi: 1.0}, Grid(3.0, *extent), source, suzuki_a=4, **wind)
+    run = case({phi: 1.0}, Grid(3.0, *extent), source, suzuki_a=4, **wind)
     found = simulate(Builtin(), run)
     assert found.thickness_mm.min() >= 0
     total = found.thickness_mm.sum() * 9 / 2.5e6 + found.outflow_km3
@@ -81,7 +82,7 @@ def test_mass_is_conserved(phi, from_deg, speed, diffusivity, source, extent):
 )
 def test_stepping_only_near_the_ash_changes_nothing(phi, from_deg, speed, diffusivity, source):
     wind = {"wind_from_deg": from_deg, "wind_max_ms": speed, "diffusivity_m2s": diffusivity}
-    run = unit({phi: 1.0}, Grid(2.0, -6, 6, -25, 25), source, **wind)
+    run = case({phi: 1.0}, Grid(2.0, -6, 6, -25, 25), source, **wind)
     near, everywhere = (solve(run, Deadline.start(300), trace) for trace in (1e-12, 1e-28))
     thickness = everywhere.thickness_mm
     assert near.thickness_mm == pytest.approx(thickness, rel=0.01, abs=1e-10 * run.mm_per_cell)
@@ -91,7 +92,7 @@ def test_stepping_only_near_the_ash_changes_nothing(phi, from_deg, speed, diffus
 @pytest.mark.parametrize("diffusivity", [0, 1000])
 def test_skipping_the_steady_part_of_a_long_eruption_changes_nothing(diffusivity, monkeypatch):
     wind = {"wind_from_deg": 20, "diffusivity_m2s": diffusivity}
-    run, steps = unit({-3: 1.0}, source="line", duration_h=12, **wind), []
+    run, steps = case({-3: 1.0}, source="line", duration_h=12, **wind), []
 
     def counted(scheme, air, ground, step, *rest):
         found = advance(scheme, air, ground, step, *rest)
@@ -106,18 +107,18 @@ def test_skipping_the_steady_part_of_a_long_eruption_changes_nothing(diffusivity
 
 
 def test_densities_scale_the_thickness():
-    dense = deposit(unit(magma_density_kgm3=3000, deposit_density_kgm3=1500))
-    assert dense == pytest.approx(0.8 * deposit(unit()), rel=1e-5)
+    dense = deposit(case(magma_density_kgm3=3000, deposit_density_kgm3=1500))
+    assert dense == pytest.approx(0.8 * deposit(case()), rel=1e-5)
 
 
 def test_ash_that_stays_aloft_is_unfinished():
     with pytest.raises(RunUnfinished, match="still aloft") as caught:
-        deposit(unit({9: 1.0}, wind_max_ms=0))
-    assert "wind_max_ms" in caught.value.files["inputs.json"]
+        deposit(case({9: 1.0}, wind_max_ms=0))
+    assert "phi=9.0" in caught.value.files["case.txt"]
 
 
 def test_the_wall_time_limit_stops_a_long_run():
-    slow = unit({8: 1.0}, Grid(1.0, -60, 60, -60, 60), wind_max_ms=0)
+    slow = case({8: 1.0}, Grid(1.0, -60, 60, -60, 60), wind_max_ms=0)
     with pytest.raises(RunUnfinished, match="wall-time limit"):
         simulate(Builtin(), slow, seconds=0.005)
 
@@ -125,13 +126,13 @@ def test_the_wall_time_limit_stops_a_long_run():
 def test_an_unstable_step_is_refused():
     with pytest.raises(RunFailed, match="stable time step"):
         deposit(
-            unit({-8: 1.0}, layer_km=0.01, height_km=5, particle_density_kgm3=1e4, shape_factor=1)
+            case({-8: 1.0}, layer_km=0.01, height_km=5, particle_density_kgm3=1e4, shape_factor=1)
         )
 
 
 def test_a_deposit_that_swings_far_below_zero_is_refused_and_a_shorter_step_cures_it():
-    run = unit({1: 1.0}, Grid(0.3, -9, 9, -9, 9), height_km=3.2, wind_max_ms=0, duration_h=0.01)
-    run = replace(run, inputs={**run.inputs, "diffusivity_m2s": 2e4})
+    run = case({1: 1.0}, Grid(0.3, -9, 9, -9, 9), height_km=3.2, wind_max_ms=0, duration_h=0.01)
+    run = replace(run, diffusivity_m2s=2e4)
     with pytest.raises(RunFailed, match="max_step_h"):
         deposit(run)
     calm = replace(run, max_step_h=0.001)
@@ -142,10 +143,10 @@ def test_a_deposit_that_swings_far_below_zero_is_refused_and_a_shorter_step_cure
 @pytest.mark.parametrize(
     "run",
     [
-        unit({3: 1.0}, wind_max_ms=0),
-        unit({2: 1.0}, wind_max_ms=20, wind_width_km=2, wind_peak_km=7),
-        unit({0: 1.0}, wind_max_ms=25, wind_from_deg=40),
-        unit(
+        case({3: 1.0}, wind_max_ms=0),
+        case({2: 1.0}, wind_max_ms=20, wind_width_km=2, wind_peak_km=7),
+        case({0: 1.0}, wind_max_ms=25, wind_from_deg=40),
+        case(
             {-1: 1.0},
             Grid(2.0, -15, 15, -30, 15),
             height_km=26.9,
@@ -157,17 +158,17 @@ def test_a_deposit_that_swings_far_below_zero_is_refused_and_a_shorter_step_cure
 )
 def test_a_sized_domain_hides_the_walls(run):
     def within(domain):
-        return domain.crop(deposit(replace(run, grid=domain)), run.grid)
+        return domain.crop(deposit(run.on(domain)), run.grid)
 
-    sized = clear_of_walls(run, run.grid)
+    sized = run.clear_of_walls(run.grid)
     truth = within(sized.widened(25))
     assert abs(within(sized) - truth).max() < 0.01 * truth.max()
     assert abs(within(run.grid) - truth).max() > 0.01 * truth.max()
 
 
 def test_fine_ash_in_a_gale_needs_no_huge_domain():
-    run = unit({4: 1.0}, height_km=32.4, wind_peak_km=14, wind_width_km=14.1, wind_max_ms=49.5)
-    assert clear_of_walls(run, run.grid).cells < 10 * run.grid.cells
+    run = case({4: 1.0}, height_km=32.4, wind_peak_km=14, wind_width_km=14.1, wind_max_ms=49.5)
+    assert run.clear_of_walls(run.grid).cells < 10 * run.grid.cells
 
 
 def test_freshly_compiled_and_cached_code_give_the_same_bytes(monkeypatch, tmp_path):

@@ -31,7 +31,7 @@ GRID = {"cell_km": 2, "x_km": [-16, 16], "y_km": [-40, 10]}
         ({"inputs": {"grain_mean_phi": 3, "grain_sd_phi": 0}}, "none of the bins"),
         ({"inputs": {"suzuki_a": 4}}, "no effect"),
         ({"source": "suzuki"}, "inputs.suzuki_a is missing"),
-        ({"source": "pont"}, "'point', 'line' or 'suzuki'"),
+        ({"source": "pont"}, "Did you mean 'point'"),
         ({"bins": {"phi": [2, -2]}}, "reversed"),
         ({"sites": {"far": [0, -41]}}, "'far' at (0, -41) km is off the grid"),
         ({"sites": {"half": [3]}}, "sites.half needs two numbers"),

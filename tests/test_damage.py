@@ -10,7 +10,7 @@ import pytest
 from helpers import DATA, NO_WIND, ROOT, cli, refused, write_config
 
 import ash3demu
-from ash3demu.study.harvest import read_results, run_maps
+from ash3demu.study.store.harvest import read_results, run_maps
 
 
 @pytest.fixture(scope="module")

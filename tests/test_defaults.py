@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import DATA, cli, design, maps, simulate, status, unit, write_config
+from helpers import DATA, case, cli, design, maps, simulate, status, write_config
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ash3demu
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.base import Deadline
-from ash3demu.simulators.builtin import Builtin, solve
+from ash3demu.simulators.builtin.simulator import Builtin
+from ash3demu.simulators.builtin.solver import solve
 
 FINE = {"grain_mean_phi": 2, "grain_sd_phi": 2, "volume_km3": 0.1}
 SMALL = {"cell_km": 4, "layer_km": 1.5, "x_km": [-24, 24], "y_km": [-48, 16]}
@@ -37,7 +38,7 @@ def test_calm_air_gives_the_converged_deposit(simulator, request):
     ],
 )
 def test_a_step_that_diffusion_makes_too_long_is_shortened(phi, source, inputs):
-    run = unit({phi: 1.0}, source=source, max_step_h=None, **inputs)
+    run = case({phi: 1.0}, source=source, max_step_h=None, **inputs)
     own, short, converged = (
         solve(replace(run, max_step_h=step), Deadline.start(300)).thickness_mm
         for step in (1.0, None, run.step_h / 8)
@@ -47,7 +48,7 @@ def test_a_step_that_diffusion_makes_too_long_is_shortened(phi, source, inputs):
 
 @given(st.integers(-6, 5), st.floats(6, 60), st.sampled_from(["point", "line"]))
 def test_a_step_that_wind_or_fall_sets_is_ash3ds_own(phi, speed, source):
-    run = unit({phi: 1.0}, source=source, max_step_h=None, wind_max_ms=speed)
+    run = case({phi: 1.0}, source=source, max_step_h=None, wind_max_ms=speed)
     assert run.dt_max_h == 1 and run.step_h == replace(run, max_step_h=1.0).step_h
 
 
@@ -60,7 +61,7 @@ def test_a_stated_step_is_obeyed_and_a_stored_study_keeps_its_own():
 
 
 def test_raising_negative_cells_to_zero_adds_no_mass():
-    run = unit({4: 1.0}, Grid(2.0, -8, 8, -8, 8), wind_max_ms=0, diffusivity_m2s=5000)
+    run = case({4: 1.0}, Grid(2.0, -8, 8, -8, 8), wind_max_ms=0, diffusivity_m2s=5000)
     raw, stored = solve(run, Deadline.start(300)), simulate(Builtin(), run)
     assert raw.thickness_mm[raw.thickness_mm < 0].sum() < -1e-3 * raw.thickness_mm.sum()
     assert stored.thickness_mm.min() == 0

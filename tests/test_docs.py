@@ -13,9 +13,9 @@ from cloud_truths import sheared_plume
 from helpers import FIELD, ROOT, cli, needs_field
 
 from ash3demu.cli import main
+from ash3demu.core.inputs import INPUTS
 from ash3demu.formats.observations import TableOptions, read_observations
-from ash3demu.physics.scenario import INPUTS
-from ash3demu.study.config import Config
+from ash3demu.study.setup.config import Config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIALS = {"st-helens.md": "msh_1980", "cerro-negro.md": "cerro_negro_1992"}

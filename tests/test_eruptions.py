@@ -12,8 +12,8 @@ from pyproj import Geod
 from scipy.stats import truncnorm
 
 import ash3demu
-from ash3demu.physics.grains import size_fractions
-from ash3demu.study.sections import Range
+from ash3demu.core.grains import grain_classes
+from ash3demu.study.setup.sections import Range
 
 
 def test_mass_is_another_way_to_give_volume_and_load_another_way_to_give_thickness():
@@ -54,7 +54,8 @@ def test_aggregation_moves_fines_before_the_tails_are_lumped():
     moved = {"aggregate_fraction": 0.75, "aggregate_from_phi": 5, "aggregate_mean_phi": 1}
     single = dict.fromkeys(["grain_sd_phi", "grain2_sd_phi", "aggregate_sd_phi"], 0)
     scenario = {name: np.array([value], float) for name, value in (modes | moved | single).items()}
-    assert size_fractions(scenario, np.arange(5))[0] == pytest.approx([0, 0.6, 0, 0.2, 0.2])
+    found = grain_classes(scenario | {"shape_factor": np.ones(1)}, [], None, np.arange(5))
+    assert found.fraction[0] == pytest.approx([0, 0.6, 0, 0.2, 0.2])
 
 
 def test_a_measured_distribution_in_a_config():

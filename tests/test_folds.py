@@ -8,11 +8,11 @@ import pytest
 from helpers import TRANSPORT, cli, write_config
 
 import ash3demu
+from ash3demu.core.weather import Profile
 from ash3demu.emulators.folds import dealt, held_out_groups
 from ash3demu.gp import fitting
 from ash3demu.gp.fitting import fit_gasp
 from ash3demu.gp.local import fit_local
-from ash3demu.physics.wind import Profile
 
 
 def scenarios(runs, **inputs):

@@ -19,8 +19,9 @@ PREDICT = "predict fitted fitted/design.csv"
 def refused_at_once(command, monkeypatch):
     """The refusal's message. Nothing may have been computed, and no file changed."""
     for work in (
-        "emulators.emulator.Emulator._at_sites",
-        "emulators.emulator.Emulator.maps_of",
+        "emulators.emulator.Emulator.frames",
+        "emulators.emulator.Emulator.per_km3",
+        "emulators.emulator.Emulator.in_cells",
         "emulators.base.Training.__init__",
         "analysis.population.Population.admit",
         "analysis.fusion.problem.FusionProblem.fit",

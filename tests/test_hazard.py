@@ -14,11 +14,11 @@ from pyproj import Geod
 from scipy.stats import binomtest
 
 import ash3demu
-from ash3demu.analysis import direct, extent
 from ash3demu.analysis.exceedance import Tally, wilson
 from ash3demu.analysis.hazard import STREAM
+from ash3demu.analysis.sources import extent, nested
 from ash3demu.physics.grid import Grid
-from ash3demu.study.drawing import latin_hypercube
+from ash3demu.study.setup.drawing import latin_hypercube
 
 ONE_ERUPTION = "inputs: {height_km: 8, wind_max_ms: 9, grain_mean_phi: 0, volume_km3: %s}"
 
@@ -31,7 +31,7 @@ def per_km3(fitted, **changes):
 
 def by_brute_force(config, scenarios):
     folder = tempfile.mkdtemp()
-    pd.DataFrame(scenarios).to_csv("drawn.csv", index=False)
+    scenarios.to_csv("drawn.csv", index=False)
     ash3demu.run(ash3demu.design(config, folder, table="drawn.csv"))
     return maps(folder)[0]
 
@@ -62,8 +62,9 @@ def test_a_log_uniform_volume_gives_its_closed_form(fitted):
 
 def test_emulated_curves_are_near_the_simulated_ones_and_each_says_what_it_is(fitted):
     options = {"thresholds": [100, 3000, 10_000], "quantity": "thickness"}
-    exact, quick = (ash3demu.hazard(fitted, 200, emulate=e, **options) for e in (False, True))
+    exact, quick = (ash3demu.hazard(fitted, 200, using=u, **options) for u in (None, "emulator"))
     assert abs(exact.curves["probability"] - quick.curves["probability"]).max() < 0.016
+    assert abs(exact.maps.exceedance[0] - quick.maps.exceedance[0]).max() < 0.04
     assert "was simulated" in exact.notes[0] and "was emulated" in quick.notes[0]
     assert exact.curves.eval("emulator_lower == emulator_upper").all()
     assert quick.curves.eval("emulator_lower < emulator_upper").any()
@@ -83,7 +84,9 @@ def test_an_automatic_map_holds_the_lowest_contour_and_agrees_with_brute_force(n
 
     extent = {"x_km": grid.x_km[[0, -1]].tolist(), "y_km": grid.y_km[[0, -1]].tolist()}
     stated = config.changed(grid=config.grid.model_dump() | extent)
-    truth = by_brute_force(stated, latin_hypercube(config, 24, config.seed, STREAM))
+    truth = by_brute_force(
+        stated, pd.DataFrame(latin_hypercube(config, 24, config.seed, STREAM).table())
+    )
     error = abs(found.maps.exceedance[0] - (truth > found.thresholds[:, None, None, None]).mean(1))
     assert error.max() < 0.05 and error.mean() < 1e-4
 
@@ -91,7 +94,7 @@ def test_an_automatic_map_holds_the_lowest_contour_and_agrees_with_brute_force(n
 def test_a_map_that_the_trials_made_too_small_is_widened(monkeypatch):
     emulator = quickly_fitted(DATA / "no-diffusion.yaml", bins={"phi": [0, 1]})
     expected = ash3demu.hazard(emulator, 8).maps
-    monkeypatch.setattr(extent, "likely_extent", lambda config, *_: config.map_grid)
+    monkeypatch.setattr(extent, "reached_by_trials", lambda config, *_: config.map_grid)
     found = ash3demu.hazard(emulator, 8).maps
     assert found.grid.contains(extent.around(expected.exceedance[0, 0] > 0, expected.grid, 1))
     assert found.exceedance.sum() == pytest.approx(expected.exceedance.sum(), rel=1e-3)
@@ -101,13 +104,13 @@ def test_larger_cells_far_out_keep_the_ash_and_leave_the_studys_map_alone(monkey
     config = ash3demu.load_config("demo").changed(bins={"phi": [1, 2]})
     scenarios, found = latin_hypercube(config, 1, 3), []
     for budget in (1e12, 0):
-        monkeypatch.setattr(direct, "_QUICK_CELL_STEPS", budget)
-        simulation = direct.Simulation(config, Grid(2.0, -45, 45, -200, 20))
+        monkeypatch.setattr(nested, "_QUICK_CELL_STEPS", budget)
+        simulation = nested.NestedRuns(config, Grid(2.0, -45, 45, -200, 20))
         simulation.run(scenarios, np.array([0.01]), found.append)
         assert bool(simulation.coarsened) == (budget == 0)
-    exact, nested = found
-    assert nested.on_study_map == pytest.approx(exact.on_study_map, rel=0.01, abs=1e-3)
-    assert 0 < abs(nested.on_grid - exact.on_grid).sum() < 0.05 * exact.on_grid.sum()
+    exact, coarse = found
+    assert coarse.on_study_map == pytest.approx(exact.on_study_map, rel=0.01, abs=1e-3)
+    assert 0 < abs(coarse.on_grid - exact.on_grid).sum() < 0.05 * exact.on_grid.sum()
 
 
 def test_ash_that_never_lands_is_owned_up_to(fitted):
@@ -140,7 +143,7 @@ def test_thresholds_are_loads_unless_thickness_is_asked_for(fitted):
 
 def test_inputs_beyond_the_training_are_refused_unless_allowed(fitted):
     Path("in.yaml").write_text("inputs: {height_km: [6, 14]}")
-    for command in (["sensitivity"], ["hazard", "--emulate"]):
+    for command in (["sensitivity"], ["hazard", "--using=emulator"]):
         words = *command, fitted, "-n", 16, "--inputs", "in.yaml", "-o", "out"
         assert "height_km (6 to 10)" in refused(*words)
     assert not Path("out").exists()
@@ -151,9 +154,12 @@ def test_inputs_beyond_the_training_are_refused_unless_allowed(fitted):
     assert "Did you mean 'height_km'" in refused(*words)
 
 
-def test_emulating_gives_curves_and_clears_old_maps(fitted):
+def test_an_emulator_without_maps_gives_curves_and_clears_old_maps(fitted):
     cli("hazard", fitted, "-n", 5, "-o", "out")
-    assert "no maps" in cli("hazard", fitted, "--emulate", "-n", 5, "-o", "out").stdout
+    assert (
+        "no maps"
+        in cli("hazard", fitted / "advected.nc", "--using=emulator", "-n", 5, "-o", "out").stdout
+    )
     assert {path.name for path in Path("out").iterdir()} == {"curves.csv", "report.html"}
 
 
@@ -195,7 +201,7 @@ def test_wilsons_interval(n, share):
 def test_quantiles_from_the_histogram():
     values = np.random.default_rng(0).lognormal([0, 3, -30], 2, (4000, 3))
     histogram = Tally(np.ones(1), 3)
-    histogram.add(values)
+    histogram.add(values[None])
     shares = np.array([0.1, 0.5, 0.9])
     assert histogram.exceeded(shares) == pytest.approx(
         np.quantile(values, 1 - shares, axis=0), rel=0.02, abs=1e-9
@@ -217,7 +223,7 @@ def test_sobol_indices_of_a_product(fitted):
 def test_another_source_or_a_far_finer_table_takes_effect_and_is_outside(fitted):
     Path("in.yaml").write_text(ONE_ERUPTION % 1 + "\nsource: line")
     assert "whether the source is line" in refused(
-        "hazard", fitted, "--emulate", "--inputs", "in.yaml", "-o", "o"
+        "hazard", fitted, "--using=emulator", "--inputs", "in.yaml", "-o", "o"
     )
     found, line = (
         ash3demu.hazard(fitted, 3, inputs="in.yaml"),
@@ -226,4 +232,6 @@ def test_another_source_or_a_far_finer_table_takes_effect_and_is_outside(fitted)
     assert found.at_sites[2, 0] == pytest.approx(line, rel=0.02) != per_km3(fitted)[15, 8]
     Path("g.txt").write_text("6 50\n7 50\n")
     Path("in.yaml").write_text("grains: g.txt")
-    assert "mean size" in refused("hazard", fitted, "--emulate", "--inputs", "in.yaml", "-o", "o")
+    assert "mean size" in refused(
+        "hazard", fitted, "--using=emulator", "--inputs", "in.yaml", "-o", "o"
+    )

@@ -13,8 +13,8 @@ from ash3demu.analysis.inversion.likelihood import Discrepancy, Likelihood
 from ash3demu.analysis.inversion.sampling import diagnose, sample
 from ash3demu.analysis.inversion.summary import summarise
 from ash3demu.analysis.inversion.target import Target
-from ash3demu.study.library import Library
-from ash3demu.study.sections import Range
+from ash3demu.study.setup.library import Library
+from ash3demu.study.setup.sections import Range
 
 RUN = 7
 

@@ -13,8 +13,8 @@ from helpers import DATA, ROOT, cli, contents, design, status
 
 import ash3demu
 from ash3demu.formats.table import write_table
-from ash3demu.study import store
-from ash3demu.study.study import Study
+from ash3demu.study.store import writing
+from ash3demu.study.store.folder import Study
 
 WRITER = """
 import sys
@@ -88,11 +88,11 @@ def test_a_stopped_command_leaves_no_stale_table(monkeypatch):
 
 def test_a_slow_harvest_does_not_undo_a_batchs_results(monkeypatch):
     def after_a_whole_batch(path, frames):
-        monkeypatch.setattr("ash3demu.study.harvest.write_table", write_table)
+        monkeypatch.setattr("ash3demu.study.store.harvest.write_table", write_table)
         ash3demu.run("study")
         write_table(path, frames)
 
-    monkeypatch.setattr("ash3demu.study.harvest.write_table", after_a_whole_batch)
+    monkeypatch.setattr("ash3demu.study.store.harvest.write_table", after_a_whole_batch)
     ash3demu.harvest(design(1))
     assert pd.read_csv("study/results.csv")["status"].tolist() == ["done"]
 
@@ -102,7 +102,7 @@ def test_storing_a_run_does_not_read_the_whole_study():
         steps = []
         with Study(design(runs, folder=f"study{runs}")).writing() as db:
             db.set_progress_handler(lambda: steps.append(1), 1)
-            store.record(db, 1, [store.Outcome(1, "failed", 1.0, "why")])
+            writing.record(db, 1, [writing.Outcome(1, "failed", 1.0, "why")])
         return len(steps)
 
     assert steps_to_store(200) < 1.1 * steps_to_store(2)

@@ -6,19 +6,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
+import ash3demu
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.core.weather import GaussianWind
+from ash3demu.emulators.subsets import subsets_at
 from ash3demu.physics.atmosphere import standard_air
-from ash3demu.physics.column import layer_count, source_fractions, source_layer
 from ash3demu.physics.grains import bin_fractions
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.puff import Column, advected_distances
+from ash3demu.physics.puff import advected_distances, falling_puff
 from ash3demu.physics.settling import fall_speed_ms
-from ash3demu.physics.wind import gaussian_wind_ms
+from ash3demu.physics.sources import layer_count, source_fractions, source_layer
 
 BINS = np.arange(-6, 5)
 
 
 def scenarios(n=1, **inputs):
-    return {k: np.full(n, v, float) for k, v in {**TRANSPORT, **DEFAULTS, **inputs}.items()}
+    given = {**TRANSPORT, **DEFAULTS, **inputs}
+    return Scenarios({name: np.full(n, value, float) for name, value in given.items()}, "point")
+
+
+def puff(some, phi):
+    column = some.column(1)
+    return falling_puff(column, column.fall_ms(phi, 1000, 0.44))
 
 
 def test_standard_atmosphere_matches_its_published_layer_bases():
@@ -55,7 +64,7 @@ def test_one_size_fills_the_bin_that_holds_it(mean, phi):
     ("from_deg", "u", "v"), [(0, 0, -1), (90, -1, 0), (225, 0.5**0.5, 0.5**0.5)]
 )
 def test_wind_blows_from_its_direction(from_deg, u, v):
-    east, north = gaussian_wind_ms({**TRANSPORT, "wind_from_deg": from_deg}, np.array([10.0, 16.0]))
+    east, north, _ = GaussianWind(10, 6, 10, from_deg).at(np.array([10.0, 16.0]))
     speed = 10 * np.array([1, np.exp(-0.5)])
     assert (east, north) == (pytest.approx(u * speed), pytest.approx(v * speed))
 
@@ -66,15 +75,14 @@ def test_every_allowed_height_lies_under_the_top(layers, layer_km):
 
 
 def test_source_columns():
-    column = {"height_km": 5.5, "ground_km": 1, "suzuki_a": 4}
-    assert source_fractions({"height_km": 0.6}, "point", 0.2).tolist() == [0, 0, 1]
-    assert source_fractions(column, "line", 1) == pytest.approx(np.array([1, 1, 1, 1, 0.5]) / 4.5)
+    assert source_fractions(0.6, "point", 4, 0.2).tolist() == [0, 0, 1]
+    assert source_fractions(4.5, "line", 4, 1) == pytest.approx(np.array([1, 1, 1, 1, 0.5]) / 4.5)
 
     def suzuki(z):
         return max(1 - z / 4.5, 0) * np.exp(-4 * (1 - z / 4.5))
 
     mass = np.array([integrate.quad(suzuki, z, z + 1)[0] for z in range(5)])
-    assert source_fractions(column, "suzuki", 1) == pytest.approx(mass / mass.sum())
+    assert source_fractions(4.5, "suzuki", 4, 1) == pytest.approx(mass / mass.sum())
 
 
 @given(st.floats(-4, 6), st.floats(-8, 2))
@@ -94,7 +102,7 @@ def test_advected_distances_by_hand():
 
 def test_advected_distances_are_those_given_to_robustgasp():
     runs = pd.read_csv(DATA / "setting-one.csv")
-    fall = Column({**scenarios(len(runs)), **{k: v.to_numpy() for k, v in runs.items()}}, 1).fall(0)
+    fall = puff(scenarios(len(runs), **runs), 0)
     ours = np.column_stack(advected_distances(fall.seconds, -fall.north_km))
     for *distances, y in pd.read_csv(DATA / "robustgasp/train.csv").to_numpy()[:20]:
         row = np.abs(np.log(runs["thickness_mm"].clip(1e-300) / y)).argmin()
@@ -102,7 +110,8 @@ def test_advected_distances_are_those_given_to_robustgasp():
 
 
 def test_the_dominant_size_is_the_one_that_lands_on_the_site():
-    column = Column(scenarios(grain_mean_phi=-1, grain_sd_phi=3, diffusivity_m2s=100), 1)
+    one = scenarios(grain_mean_phi=-1, grain_sd_phi=3, diffusivity_m2s=100)
+    config = ash3demu.load_config("setting-two")
     for phi in (-2, 0, 2):
-        assert column.dominant_size(BINS, (0, column.fall(phi).north_km.sum())) == phi
-    assert column.dominant_size(BINS, (0, 5000)) in BINS  # where every size underflows
+        assert subsets_at((0, puff(one, phi).north_km.sum()), one, config).phi == phi
+    assert subsets_at((0, 5000), one, config).phi in BINS  # where every size underflows

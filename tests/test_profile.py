@@ -10,7 +10,7 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
 import ash3demu
-from ash3demu.emulators.profile import share_above
+from ash3demu.emulators.wind_profile import share_above
 from ash3demu.gp.functional import Layout, Search, fit_functional
 from ash3demu.gp.weights import Weights
 from ash3demu.physics.puff import along_and_across

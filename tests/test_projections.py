@@ -9,7 +9,7 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, refused, unit
+from helpers import cli, refused
 from pyproj import Geod
 
 import ash3demu
@@ -17,7 +17,7 @@ from ash3demu.errors import InputError
 from ash3demu.formats.clouds.read import read_cloud
 from ash3demu.formats.fields import read_field
 from ash3demu.physics.grid import Grid
-from ash3demu.simulators.ash3d import ash3d_inputs
+from ash3demu.simulators.ash3d.simulator import ash3d_inputs
 
 STEP = np.array([20, 12])  # km on the projection, from the vent to the one cell with ash
 EARTH = Geod(ellps="WGS84")
@@ -164,7 +164,7 @@ def test_real_ash3d_on_a_projected_grid(real_ash3d, name):
     """The wind blows along STEP on the grid, so the ash must lie along its true bearing."""
     case, towards = CASES[name], np.degrees(np.arctan2(*STEP))
     x, y = case.vent_km
-    run = unit(grid=Grid(2, -10, 25, -10, 20), wind_from_deg=towards + 180, diffusivity_m2s=500)
+    run = case(grid=Grid(2, -10, 25, -10, 20), wind_from_deg=towards + 180, diffusivity_m2s=500)
     files = ash3d_inputs(run, None)
     grid = f"{case.line}\n{x - 21} {y - 21}\n71.5 61.5\n{x} {y} 0\n"
     control = re.sub(r".*# flat coordinates.*\n(.*\n){3}", grid, files["ash3d.inp"])

@@ -56,7 +56,7 @@ def test_an_upgrade_is_whole_or_not_at_all(monkeypatch):
 
     shutil.copytree(STORED, "study")
     with monkeypatch.context() as patch:
-        patch.setattr("ash3demu.study.checksums.begin", stop)
+        patch.setattr("ash3demu.study.store.checksums.begin", stop)
         assert "stopped" in refused("run", "study")
     assert Path("study/study.sqlite").read_bytes() == (STORED / "study.sqlite").read_bytes()
     cli("harvest", "study", "--site", "added=1,-3")

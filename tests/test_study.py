@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import (
     ONE_SIZE,
+    case,
     cli,
     contents,
     design,
@@ -16,14 +17,13 @@ from helpers import (
     refused,
     simulate,
     status,
-    unit,
     write_config,
 )
 from scipy.stats import norm
 
 import ash3demu
 from ash3demu.physics.grid import Grid
-from ash3demu.simulators.builtin import Builtin
+from ash3demu.simulators.builtin.simulator import Builtin
 
 
 def results(study="study"):
@@ -35,7 +35,7 @@ def test_a_scenario_is_its_volume_times_the_weighted_unit_runs():
     row, grid = results().iloc[1], Grid(2.0, -8, 8, -20, 5)
     weights = np.diff(norm(row["grain_mean_phi"], 1).cdf([-np.inf, -0.5, 0.5, np.inf]))
     inputs = row[["height_km", "wind_max_ms"]].to_dict()
-    units = [simulate(Builtin(), unit({p: 1.0}, grid, **inputs)).thickness_mm for p in (-1, 0, 1)]
+    units = [simulate(Builtin(), case({p: 1.0}, grid, **inputs)).thickness_mm for p in (-1, 0, 1)]
     expected = row["volume_km3"] * np.tensordot(weights, units, 1)
     found, x, y = maps()
     assert (x[8], y[15]) == (0, -10)
@@ -161,7 +161,8 @@ def test_a_stated_extent_is_kept_and_counted_and_the_default_is_sized():
         found[name] = results(name)["thickness_mm"].to_numpy()
     assert found["sized"] == pytest.approx(found["large"], rel=0.01)
     assert (found["small"] > 2 * found["large"]).all()
-    assert status("sized")["ringing"] == 2
+    cli("run", design(2, fine, "long", bins={"phi": [3, 3]}, grid={"cell_km": 2, "max_step_h": 1}))
+    assert (status("sized")["ringing"], status("long")["ringing"]) == (0, 2)
 
 
 def test_an_estimate_stores_nothing_and_foretells_the_disk(fake):

@@ -7,20 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, cli, simulate, unit, write_config
+from helpers import DATA, case, cli, simulate, steps_of, write_config
 
 import ash3demu
+from ash3demu.core.weather import Profile
 from ash3demu.emulators.physics import tails
+from ash3demu.emulators.physics.steady.batch import edge_cells
+from ash3demu.emulators.physics.steady.saddle import saddlepoint
+from ash3demu.emulators.physics.steady.series import Box
+from ash3demu.emulators.physics.steady.steps import step_of
 from ash3demu.emulators.thresholds import Compared
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.steady.batch import edge_cells
-from ash3demu.physics.steady.saddle import saddlepoint
-from ash3demu.physics.steady.series import Box
-from ash3demu.physics.steady.steps import step_of, unit_steps
-from ash3demu.physics.walls import clear_of_walls
-from ash3demu.physics.wind import Profile
-from ash3demu.simulators.builtin import Builtin
-from ash3demu.study.harvest import run_maps
+from ash3demu.simulators.builtin.simulator import Builtin
+from ash3demu.study.store.harvest import run_maps
 
 HUGE = {
     "volume_km3": {"log": [1, 30]},
@@ -127,13 +126,12 @@ def test_an_emulator_of_the_first_format_has_no_ash_far_upwind():
 )
 def test_the_edge_solutions_draw_the_thinnest_contours(phi, diffusivity, source, profile, walled):
     grid = Grid(2.0, -15, 20, -25, 10)
-    run = unit({phi: 1.0}, grid, source, diffusivity_m2s=diffusivity, wind_from_deg=340, suzuki_a=4)
-    run = replace(run, inputs={**run.inputs, "wind_file": profile}) if profile else run
-    domain = grid if walled else clear_of_walls(run, grid)
-    truth = domain.crop(simulate(Builtin(), replace(run, grid=domain)).thickness_mm, grid)
+    run = case({phi: 1.0}, grid, source, diffusivity_m2s=diffusivity, wind_from_deg=340, suzuki_a=4)
+    run = replace(run, weather=profile) if profile else run
+    domain = grid if walled else run.clear_of_walls(grid)
+    truth = domain.crop(simulate(Builtin(), run.on(domain)).thickness_mm, grid)
     truth = truth.ravel() / run.mm_per_cell
-    scenarios, sizes = {name: np.array([v]) for name, v in run.inputs.items()}, np.array([phi])
-    steps = unit_steps(scenarios, np.array([0]), sizes, sizes, source, 2.0, 1.0, run.max_step_h)
+    steps = steps_of(run)
     box, cells = Box(grid.west, grid.east, grid.south, grid.north), np.arange(grid.cells)
     found = edge_cells(steps, box, box, walled, 0 * cells, cells)[0]
     for share in (1e-9, 1e-7, 1e-5):
@@ -145,10 +143,8 @@ def test_the_edge_solutions_draw_the_thinnest_contours(phi, diffusivity, source,
 def test_a_cell_has_one_saddlepoint_whatever_cell_came_before():
     """Calm air high above the source makes Λ diverge abruptly, where a search can stick."""
     rows = np.array([[0, 3, 1], [6, 14, 9], [9, 20, -4], [11, 0.5, 0], [16, -6, 3]], float)
-    run = unit({2: 1.0}, source="suzuki", suzuki_a=4, height_km=9.3)
-    scenarios = {name: np.array([v]) for name, v in run.inputs.items()}
-    scenarios["wind_file"], sizes = np.array([Profile("jet", rows)]), np.array([2])
-    step = step_of(unit_steps(scenarios, np.array([0]), sizes, sizes, "suzuki", 2.0, 1.0, 1.0), 0)
+    run = case({2: 1.0}, source="suzuki", suzuki_a=4, height_km=9.3)
+    step = step_of(steps_of(replace(run, weather=Profile("jet", rows))), 0)
     y, x = np.mgrid[-24:25:2, -24:25].reshape(2, -1)
     alone = [saddlepoint(step, x[i : i + 1], y[i : i + 1])[0] for i in range(len(x))]
     assert saddlepoint(step, x, y) == pytest.approx(alone, rel=0.01, abs=1e-10)

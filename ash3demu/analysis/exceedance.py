@@ -15,22 +15,25 @@ _HISTOGRAM_COUNTS = 15_000_000
 class Tally:
     """For each place, how many scenarios exceed each threshold, and a histogram of their values."""
 
-    def __init__(self, thresholds: Floats, places: int) -> None:
+    def __init__(self, thresholds: Floats, places: int, ends: int = 1) -> None:
         self._thresholds, self.scenarios = thresholds, 0
         # A value counts once, at the highest threshold that it exceeds.
-        self._counts = np.zeros((len(thresholds), places), np.int32)
+        self._counts = np.zeros((ends, len(thresholds), places), np.int32)
         bins = int(np.clip(_HISTOGRAM_COUNTS // places, 120, 2400))
-        self._histogram = np.zeros((bins, places), np.int32)
+        self._histogram = np.zeros((bins, places), np.int32)  # of the central values
 
     def add(self, values: Floats) -> None:
-        """Count more scenarios, shaped (scenario, place)."""
-        _count(np.ascontiguousarray(values, float), self._thresholds, self._counts, self._histogram)
-        self.scenarios += len(values)
+        """Count more scenarios, shaped (end, scenario, place). The central values come first."""
+        for end, (counts, some) in enumerate(zip(self._counts, values, strict=True)):
+            histogram = self._histogram if end == 0 else self._histogram[:0]
+            _count(np.ascontiguousarray(some, float), self._thresholds, counts, histogram)
+        self.scenarios += values.shape[1]
 
     @property
     def probability(self) -> Floats:
-        """The share of the scenarios over each threshold, shaped (threshold, place)."""
-        return np.asarray(self._counts[::-1].cumsum(axis=0, dtype=np.int32)[::-1] / self.scenarios)
+        """The share over each threshold, shaped (central, lower and upper; threshold; place)."""
+        over = self._counts[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
+        return np.broadcast_to(over / self.scenarios, (3, *over.shape[1:]))
 
     def exceeded(self, probabilities: Floats) -> Floats:
         """The value that is exceeded with each probability, or 0 where that is under 1e-5."""
@@ -47,7 +50,7 @@ def _count(values: Floats, thresholds: Floats, counts: Ints, histogram: Ints) ->
                 over += 1
             if over:
                 counts[over - 1, place] += 1
-            if value > _LEAST:
+            if value > _LEAST and len(histogram):
                 position = int((np.log10(value) - _LEAST_DECADE) * per_decade)
                 histogram[min(position, len(histogram) - 1), place] += 1
 

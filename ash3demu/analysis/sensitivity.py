@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.stats import bootstrap, qmc, sobol_indices
 
 from ash3demu.analysis.population import Population
+from ash3demu.analysis.sources.choosing import Origin, open_source
 from ash3demu.arrays import Floats
-from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.scores import THIN_MM
 from ash3demu.errors import InputError
 from ash3demu.formats.guard import noting_inputs
-from ash3demu.study.config import SitesOrTable
-from ash3demu.study.drawing import scenarios_at, varied_inputs
+from ash3demu.study.setup.config import SitesOrTable
+from ash3demu.study.setup.drawing import scenarios_at, varied_inputs
 
 MAX_BASE = 2**16
 _RESAMPLES = 300
@@ -24,6 +24,8 @@ _TOO_WIDE = 0.3
 
 @dataclass(frozen=True)
 class Sensitivity:
+    """Sobol indices, with the population that they are for."""
+
     population: Population
     base: int
     log: bool
@@ -33,34 +35,39 @@ class Sensitivity:
 
 @noting_inputs
 def sensitivity(
-    emulator: Emulator | str | Path,
+    emulator: Origin,
     base: int = 2048,
     *,
     inputs: str | Path | None = None,
     seed: int | None = None,
     sites: SitesOrTable | None = None,
     log: bool = False,
+    using: str | None = None,
     allow_extrapolation: bool = False,
 ) -> Sensitivity:
-    """It takes `base` * (inputs + 2) predictions. `log` is of thickness + 0.1 mm."""
+    """The share of the variance of each site's thickness that each input explains.
+
+    It takes `base` * (inputs + 2) deposits, by default from the emulator. With `log` the variance
+    is that of ln(thickness + 0.1 mm).
+    """
     if not 16 <= base <= MAX_BASE or base & (base - 1):
         raise InputError(f"The sample must be a power of 2 from 16 to {MAX_BASE:,}, not {base:,}.")
-    population = Population.of(emulator, inputs, sites)
-    fitted, config, library = population.emulator, population.config, population.library
+    population = Population.of(open_source(emulator, using, prefer_exact=False), inputs, sites)
+    source, config, library = population.source, population.config, population.library
     if not (names := varied_inputs(config, library)):
         raise InputError("No input varies, so there is no variance to share out.")
     rng = np.random.default_rng(config.changed(seed=seed).seed)
     a, b = np.hsplit(qmc.Sobol(2 * len(names), seed=rng).random(base), 2)
     mixed = (np.where(np.arange(len(names)) == i, b, a) for i in range(len(names)))
     scenarios = scenarios_at(config, library, np.vstack([a, b, *mixed]))
-    scenarios, extrapolated = population.admit(scenarios, allow_extrapolation)
-    thickness = fitted.at_sites(scenarios).mean
+    extrapolated = population.admit(scenarios, allow_extrapolation)
+    thickness = source.at_sites(scenarios).mean
     outputs = (np.log(thickness + THIN_MM) if log else thickness).T.reshape(
-        len(fitted.sites), -1, base
+        len(source.sites), -1, base
     )
     frames = (
         pd.DataFrame({"site": site, "input": names, **_indices(values, rng)})
-        for site, values in zip(fitted.sites, outputs, strict=True)
+        for site, values in zip(source.sites, outputs, strict=True)
     )
     indices = pd.concat(frames, ignore_index=True)
     first, total = (indices[f"{n}_upper"] - indices[f"{n}_lower"] for n in ("first_order", "total"))

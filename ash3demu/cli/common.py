@@ -72,6 +72,12 @@ site_option = click.option(
     help="A further site (repeatable), or a table of them: town=120.5W,46.6N in degrees, or "
     "town=4km,-20km east and north of the vent.",
 )
+using_option = click.option(
+    "--using",
+    metavar="U",
+    help="Where deposits come from: simulator, emulator, or the study's own runs. Default: the "
+    "emulator, but for hazard the built-in simulator wherever it can stand in for the study's.",
+)
 load_option = click.option(
     "--load", is_flag=True, help="Map the load, in kg/m2, and not thickness."
 )

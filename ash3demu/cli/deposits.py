@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ash3demu.cli.common import PATH, given, print_table, stacked
+from ash3demu.cli.common import PATH, given, print_table, stacked, using_option
 
 _observations = stacked(
     click.argument("observations", type=PATH),
@@ -46,10 +46,11 @@ def _fixed(_: object, __: object, words: tuple[str, ...]) -> dict[str, str]:
 )
 @click.option("--hold-out", type=float, help="A share of the sites, kept back to test the fit.")
 @click.option("--max-steps", type=click.IntRange(1), help="When to give up. Default: 1500.")
+@using_option
 @click.option("--allow-extrapolation", is_flag=True, help="Go beyond the trained ranges.")
 def invert(emulator: Path, observations: Path, output: Path, **options: Any) -> None:
     """Infer the eruption that left a measured deposit."""
-    from ash3demu.analysis.inversion import invert
+    from ash3demu.analysis.inversion.invert import invert
     from ash3demu.formats.guard import guard
     from ash3demu.report import inversion as report
 

@@ -26,15 +26,15 @@ def design(
 
     CONFIG is a YAML file, or one of demo, demo-hazard, setting-one and setting-two.
     """
-    from ash3demu.study.config import check_run_count
-    from ash3demu.study.loading import load_config
+    from ash3demu.study.setup.config import check_run_count
+    from ash3demu.study.setup.loading import load_config
 
     # Before the slower imports, so that a refusal comes at once.
     loaded = load_config(config)
     if runs is not None:
         check_run_count(runs)
     from ash3demu.study.design import design
-    from ash3demu.study.status import status
+    from ash3demu.study.store.status import status
 
     made = status(design(loaded, output, runs=runs, seed=seed, table=table))
     click.echo(
@@ -72,7 +72,7 @@ def import_(config: str, table: Path, output: Path) -> None:
     TABLE needs the varied inputs, thickness_mm and, if there are several sites, site.
     """
     from ash3demu.study.importing import import_results
-    from ash3demu.study.status import status
+    from ash3demu.study.store.status import status
 
     made = status(import_results(config, table, output))
     click.echo(f"Imported {made.runs:,} runs into {output}; {made.done:,} have a result.")

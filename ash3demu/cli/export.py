@@ -13,7 +13,7 @@ from ash3demu.cli.common import PATH, study_argument
 @click.option("-o", "--output", type=PATH, required=True, help="A new folder.")
 def export(study: Path, run: int, output: Path) -> None:
     """Write out a run's Ash3d inputs, and its log if it failed."""
-    from ash3demu.study.export import export
+    from ash3demu.study.execution.export import export
 
     for folder, state in export(study, run, output).items():
         click.echo(f"{folder}: {state}")

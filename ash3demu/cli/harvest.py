@@ -18,7 +18,7 @@ def harvest(study: Path, maps: Path | None, **options: Any) -> None:
     """Write results.csv again, for any site, with no new runs."""
     from ash3demu.formats.guard import is_writable
     from ash3demu.formats.study_files import RESULTS
-    from ash3demu.study.harvest import harvest
+    from ash3demu.study.store.harvest import harvest
 
     done = harvest(study, maps=maps, **options).done
     table = study / RESULTS if is_writable(study) else None

@@ -6,7 +6,15 @@ from typing import Any
 
 import click
 
-from ash3demu.cli.common import PATH, given, numbers, print_table, site_option, stacked
+from ash3demu.cli.common import (
+    PATH,
+    given,
+    numbers,
+    print_table,
+    site_option,
+    stacked,
+    using_option,
+)
 from ash3demu.cli.progress import progress_display
 
 _population = stacked(
@@ -17,6 +25,7 @@ _population = stacked(
     ),
     click.option("--seed", type=int, help="Default: the config's."),
     site_option,
+    using_option,
     click.option("--allow-extrapolation", is_flag=True, help="Go beyond the trained ranges."),
 )
 
@@ -27,13 +36,12 @@ _population = stacked(
 @click.option("--quantity", metavar="Q", help="load, in kg/m2 (default), or thickness, in mm.")
 @click.option("--thresholds", metavar="T,...", callback=numbers, help="Default: 0.01 to 1000.")
 @click.option("--maps/--no-maps", default=True, help="Curves alone are quicker.")
-@click.option("--emulate", is_flag=True, help="Use the emulator: far quicker, and curves alone.")
 def hazard(emulator: Path, output: Path, **options: Any) -> None:
     """Hazard curves and maps, conditional on the eruption."""
     from ash3demu.analysis.hazard import hazard
-    from ash3demu.analysis.population import CONDITIONAL
     from ash3demu.formats.guard import guard
     from ash3demu.report.hazard import hazard_outputs, write_hazard
+    from ash3demu.report.page import CONDITIONAL
 
     with guard(*hazard_outputs(output), folder=output), progress_display("scenarios") as progress:
         found = hazard(emulator, progress=progress, **given(options))
@@ -61,4 +69,4 @@ def sensitivity(emulator: Path, output: Path, **options: Any) -> None:
     names = ", ".join(file.name for file in write_sensitivity(found, output))
     for site, rows in groupby(index_rows(found), key=lambda row: row[0]):
         print_table(f"{site}: Sobol indices", HEADINGS[1:], (row[1:] for row in rows))
-    click.echo(f"Wrote to {output}: {names}.")
+    click.echo(f"{found.population.source.description}\nWrote to {output}: {names}.")

@@ -41,7 +41,7 @@ def run(study: Path, estimate: bool, **options: Any) -> None:
         return
     with stop_on_signals() as cancel:
         from ash3demu.formats.study_files import RESULTS
-        from ash3demu.study.run import run
+        from ash3demu.study.execution.run import run
 
         with progress_display() as progress:
             now = run(study, progress=progress, cancel=cancel, **given(options))
@@ -56,7 +56,7 @@ def run(study: Path, estimate: bool, **options: Any) -> None:
 
 
 def _estimate(study: Path, jobs: int | None = None, **options: Any) -> None:
-    from ash3demu.study.estimate import estimate
+    from ash3demu.study.execution.estimate import estimate
 
     here = {k: v for k, v in options.items() if k not in ("scheduler", "cluster", "local")}
     cost = estimate(study, **here)

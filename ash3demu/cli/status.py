@@ -10,7 +10,7 @@ import click
 from ash3demu.cli.common import duration, json_option, study_argument
 
 if TYPE_CHECKING:
-    from ash3demu.study.status import Status
+    from ash3demu.study.store.status import Status
 
 
 @click.command()
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @json_option
 def status(study: Path, as_json: bool) -> None:
     """Count the runs, with reasons for failures and the time left."""
-    from ash3demu.study.status import status
+    from ash3demu.study.store.status import status
 
     now = status(study)
     if as_json:
@@ -52,7 +52,7 @@ def show(now: "Status") -> None:
     if now.ringing:
         click.echo(
             f"Warning: in {now.ringing:,} of the runs, fine ash in calm air takes time steps so "
-            "long that Ash3d's scheme leaves ripples in its deposit. Leave grid.max_step_h out of a "
-            "new study to prevent that.",
+            "long that Ash3d's scheme leaves ripples in its deposit. Leave grid.max_step_h out "
+            "of a new study to prevent that.",
             err=True,
         )

@@ -1,6 +1,5 @@
 """The `validate` command."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,11 +42,9 @@ def validate(
     """Measure an emulator's error, and write an HTML report."""
     from ash3demu.emulators.fresh import validate_fresh
     from ash3demu.emulators.validation import cross_validate
-    from ash3demu.formats.files import together
-    from ash3demu.formats.guard import Output, guard
-    from ash3demu.formats.kinds import Kind
-    from ash3demu.report.validation import report_files, write_report
-    from ash3demu.study.study import Study
+    from ash3demu.formats.guard import guard
+    from ash3demu.report import validation as report
+    from ash3demu.study.store.folder import Study
 
     opened = Study(study)
     page = output or study / ("validation.html" if fresh is None else "validation-fresh.html")
@@ -60,10 +57,10 @@ def validate(
     for name in options.keys() - {"seed"}:
         if (name in _FOR_FRESH) == (fresh is None):
             flag = "--site" if name == "sites" else f"--{name.replace('_', '-')}"
-            raise InputError(f"{flag} has no effect with{'out' * (fresh is None)} --fresh.")
-    kinds = Kind.OTHER, Kind.OTHER, Kind.TABLE
-    outputs = list(map(Output, report_files(page), kinds))
-    with guard(*outputs):
+            raise InputError(
+                f"{flag} has no effect {'without' if fresh is None else 'with'} --fresh."
+            )
+    with guard(*report.report_outputs(page)):
         if fresh is None:
             validation = cross_validate(opened, **options)
         else:
@@ -71,10 +68,9 @@ def validate(
                 validation = validate_fresh(
                     opened, fresh, cancel=cancel, progress=progress, **options
                 )
-    with together(outputs):
-        write_report(validation, page)
+    report.write_report(validation, page)
     if as_json:
-        click.echo(json.dumps(validation.summary(), indent=2))
+        click.echo(report.as_json(validation))
     else:
         _print_tables(validation)
     click.echo(f"Wrote {page}.", err=True)

@@ -33,7 +33,7 @@ def winds(
     from ash3demu.formats.kinds import Kind
     from ash3demu.report.page import write_png
     from ash3demu.report.winds import wind_roses
-    from ash3demu.study.library import read_winds
+    from ash3demu.study.setup.library import read_winds
     from ash3demu.weather.providers import write_winds
 
     if at and len(at) != 2:

@@ -1,62 +1,89 @@
-"""What every emulation method offers, and the pieces that they share."""
+"""What every emulation method is given, and what it offers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.core.inputs import AMOUNTS
+from ash3demu.core.plan import Plan
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.options import Options
 from ash3demu.errors import InputError
 from ash3demu.formats.tree import Tree
 from ash3demu.gp.gasp import Prediction
-from ash3demu.physics.grains import nearest_bin
-from ash3demu.physics.puff import Column
-from ash3demu.physics.scenario import AMOUNTS, RECORDS, SOURCE, Scenarios, take
-from ash3demu.study.config import Config, Sites
-from ash3demu.study.harvest import run_maps
-from ash3demu.study.study import Study
+from ash3demu.study.setup.config import Config, Sites
+
+
+class TrainingMaps(NamedTuple):
+    """A study's maps, which may not fit in memory. Each function gives rows shaped (row, cell)."""
+
+    plan: Plan
+    case_shares: Callable[[Ints], Floats]  # of these cases: the share of the ash in each cell
+    run_mm_per_km3: Callable[[Ints], Floats]  # of these scenarios
 
 
 @dataclass(frozen=True)
 class Training:
-    study: Study
-    runs: Ints  # its numbers for them
+    """Finished runs, as arrays."""
+
+    config: Config
+    runs: Ints  # the study's numbers for them
     sites: Sites
     scenarios: Scenarios
     per_km3: Floats  # thickness / volume, shaped (run, site)
+    maps: TrainingMaps | None  # None for imported results
 
-    def subset(self, rows: Bools) -> "Training":
-        scenarios = take(self.scenarios, rows)
-        return Training(self.study, self.runs[rows], self.sites, scenarios, self.per_km3[rows])
+    def subset(self, rows: Bools) -> Self:
+        """The marked runs."""
+        scenarios, per_km3 = self.scenarios.take(rows), self.per_km3[rows]
+        return replace(self, runs=self.runs[rows], scenarios=scenarios, per_km3=per_km3)
 
-    def first(self, runs: int) -> "Training":
+    def first(self, runs: int) -> Self:
+        """At most so many of the runs."""
         return self.subset(np.arange(len(self.runs)) < runs)
-
-    def maps(self) -> Floats:
-        """Per km³, shaped (run, cell)."""
-        return run_maps(self.study, self.runs)
-
-    @property
-    def config(self) -> Config:
-        return self.study.config
 
     @property
     def varied(self) -> list[str]:
         """Inputs that differ between runs, apart from the amount, which only scales the output."""
-        names = (name for name, values in self.scenarios.items() if (values != values[0]).any())
-        return [name for name in names if name not in AMOUNTS]
+        names = (name for name in self.scenarios if name not in AMOUNTS)
+        return [name for name in names if np.ptp(self.scenarios.codes(name)) > 0]
+
+
+class Answer(NamedTuple):
+    """Thickness / volume in mm/km³, shaped (scenario, place). It may be negative."""
+
+    prediction: Prediction
+    columns: Mapping[str, Floats | Ints]  # anything more that `predict` should write, by heading
 
 
 class Model(Protocol):
+    """An emulation method, fitted. Adding one is a class like this and a line in METHODS."""
+
     options: ClassVar[tuple[str, ...]]  # those that it follows
+    # Whether it follows densities and grain-size distributions that no run had.
+    follows_physics: ClassVar[bool]
 
     @classmethod
-    def fit(cls, training: Training, options: Options) -> Self: ...
+    def check(cls, training: Training) -> None:
+        """Refuse runs that the method does not suit, and name one that does. This is quick."""
 
-    def predict(self, scenarios: Scenarios) -> Prediction:
-        """Thickness / volume, shaped (scenario, site). It may be negative."""
+    @classmethod
+    def fit(cls, training: Training, options: Options) -> Self:
+        """The method, fitted to runs that passed `check`."""
+
+    @property
+    def why_no_maps(self) -> str | None:
+        """Why it knows only the sites that it was fitted to, unless it knows the whole map."""
+
+    def at(self, scenarios: Scenarios, sites: Sites) -> Answer:
+        """The deposit at its own sites or, if it has maps, at any."""
+
+    def maps(self, scenarios: Scenarios) -> Iterator[Answer]:
+        """The deposit in every cell, a few scenarios at a time, if it has maps."""
 
     def outside(self, scenarios: Scenarios) -> dict[str, Bools]:
         """Scenarios beyond any limit of the model's own, under a description of each."""
@@ -64,47 +91,21 @@ class Model(Protocol):
     def describe(self) -> list[str]:
         """What the user should know about the fit."""
 
-    def to_tree(self) -> Tree: ...
+    def relevance(self) -> pd.DataFrame | None:
+        """How much each input and each height of wind matters, if the method learns that."""
+
+    def to_tree(self) -> Tree:
+        """All that was fitted, for the emulator file."""
 
     @classmethod
-    def from_tree(cls, tree: Tree, config: Config, sites: Sites) -> Self: ...
-
-
-def require_numbers(method: str, varied: Iterable[str]) -> None:
-    if other := [name for name in varied if name in RECORDS]:
-        raise InputError(
-            f"The {method} method needs inputs that are numbers, and {other[0]} varies in this "
-            "study. Use --method physics."
-        )
+    def from_tree(cls, tree: Tree, config: Config, sites: Sites) -> Self:
+        """The model that `to_tree` was called on."""
 
 
 def require_runs(runs: int, least: int) -> None:
+    """Refuse to fit to too few runs."""
     if runs < least:
         raise InputError(
             f"Too few runs to fit: {runs} with a result, and at least {least} are needed. "
             "Add more with `extend`, then `run`."
         )
-
-
-def point_sources(scenarios: Scenarios, config: Config) -> bool:
-    return bool(np.all(scenarios.get(SOURCE, config.source) == "point"))
-
-
-def as_simulated(scenarios: Scenarios, config: Config, column: Column) -> Scenarios:
-    """A simulator moves a point source to its layer's centre, and a single size to its bin."""
-    found = dict(scenarios)
-    if point_sources(scenarios, config):
-        found["height_km"] = column.source_km
-    if "grain_mean_phi" in scenarios:
-        mean, single = scenarios["grain_mean_phi"], scenarios["grain_sd_phi"] == 0
-        found["grain_mean_phi"] = np.where(single, nearest_bin(mean, config.bins.sizes), mean)
-    return found
-
-
-def columns(scenarios: Scenarios, names: Sequence[str]) -> Floats:
-    """With nothing varied, one constant column, which a GaSP ignores."""
-    return np.column_stack([scenarios[name] for name in names or ["height_km"]])
-
-
-def by_site(predictions: Iterable[Prediction]) -> Prediction:
-    return Prediction(*(np.column_stack(parts) for parts in zip(*predictions, strict=True)))

@@ -7,23 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ash3demu.arrays import Floats, Ints
+from ash3demu.arrays import Floats
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Model
-from ash3demu.emulators.physics import Physics
 from ash3demu.emulators.ranges import Limits
 from ash3demu.errors import InputError
 from ash3demu.gp.gasp import Prediction
-from ash3demu.physics.eruption import kgm2_per_mm
-from ash3demu.physics.scenario import Scenarios, count, take
-from ash3demu.study.config import Config, Sites, SitesOrTable
-from ash3demu.study.library import Library
-from ash3demu.study.scenarios import Given, given_scenarios
+from ash3demu.study.setup.config import Config, Sites, SitesOrTable
+from ash3demu.study.setup.library import Library
+from ash3demu.study.setup.tables import Given, given_scenarios
 
 _ROWS_AT_ONCE = 20_000
 
 
 class Map(NamedTuple):
-    """Shaped (y, x), on the config's `map_grid`."""
+    """A scenario's deposit and its error, shaped (y, x) on the config's `map_grid`."""
 
     thickness_mm: Floats
     sd_mm: Floats
@@ -31,6 +29,8 @@ class Map(NamedTuple):
 
 @dataclass(frozen=True)
 class Emulator:
+    """A fitted model with its study's set-up. It needs nothing else to predict."""
+
     method: str
     model: Model
     config: Config
@@ -42,60 +42,59 @@ class Emulator:
 
     @property
     def limits(self) -> Limits:
+        """Where its answers can be trusted."""
         return Limits(self.model, self.config, self.ranges)
 
     @property
-    def has_maps(self) -> bool:
-        return isinstance(self.model, Physics) and self.model.mapped
+    def why_no_maps(self) -> str | None:
+        """Why it knows only its own sites, and what would know more, unless it has maps."""
+        if not (why := self.model.why_no_maps):
+            return None
+        return (
+            f"This {self.method} emulator knows only its own sites, since {why}. For more, fit "
+            "with --method physics to a study that was made with `run`."
+        )
 
     def predict(self, scenarios: Given, sites: SitesOrTable | None = None) -> pd.DataFrame:
-        """A row per scenario and site, from a table's path or from columns by input name."""
+        """A table of thickness with a row per scenario and site, from a table or values by name."""
         return pd.concat(self.with_sites(sites).frames(self.read(scenarios)), ignore_index=True)
 
     def maps(self, scenarios: Given) -> Iterator[Map]:
-        """One for each scenario, as they are asked for."""
+        """A map for each scenario in a table or in values by name, as they are asked for."""
         return self.maps_of(self.read(scenarios))
 
-    def maps_of(self, scenarios: Scenarios, minor: float = 0.0) -> Iterator[Map]:
-        """The same for checked scenarios. Sizes under `minor` of a cell skip their correction."""
-        volumes, shape = iter(scenarios["volume_km3"]), self.config.map_grid.shape
+    def maps_of(self, scenarios: Scenarios) -> Iterator[Map]:
+        """A map for each of some checked scenarios, as they are asked for."""
+        shape = self.config.map_grid.shape
         return (
-            Map(*np.reshape(one, (2, *shape)) * next(volumes))
-            for piece in replace(self._anywhere("whole maps"), minor=minor).maps(scenarios)
-            for one in zip(piece.mean, piece.sd, strict=True)
+            Map(mean.reshape(shape), sd.reshape(shape))
+            for piece in self.in_cells(scenarios)
+            for mean, sd in zip(piece.mean, piece.sd, strict=True)
         )
 
+    def in_cells(self, scenarios: Scenarios) -> Iterator[Prediction]:
+        """The thickness in mm, shaped (scenario, cell), a few checked scenarios at a time."""
+        if self.why_no_maps:
+            raise InputError(f"There can be no maps. {self.why_no_maps}")
+        volumes = iter(scenarios["volume_km3"])
+        return (
+            _in_mm(piece, np.fromiter(volumes, float, len(piece.mean)))
+            for piece, _ in self.model.maps(scenarios)
+        )
+
+    def per_km3(self, scenarios: Scenarios) -> Prediction:
+        """Thickness / volume for checked scenarios, shaped (scenario, site). It may be negative."""
+        return self.model.at(scenarios, self.sites).prediction
+
     def at_sites(self, scenarios: Scenarios) -> Prediction:
-        """In mm, shaped (scenario, site), for scenarios that have been checked."""
-        return self._at_sites(scenarios)[0]
-
-    def _at_sites(self, scenarios: Scenarios) -> tuple[Prediction, dict[str, Ints]]:
-        if isinstance(self.model, Physics):
-            field = self.model.at(scenarios, self.sites)
-            per_km3, more = field.prediction, {"dominant_phi": field.dominant_phi.ravel()}
-        else:
-            per_km3, more = self.model.predict(scenarios), {}
-        volume = scenarios["volume_km3"][:, None]
-        return Prediction(*(np.maximum(part, 0.0) * volume for part in per_km3)), more
-
-    def _anywhere(self, wanted: str) -> Physics:
-        """The model, if it knows more than its own sites."""
-        if not isinstance(self.model, Physics):
-            raise InputError(
-                f"The {self.method} emulator knows only the sites that it was fitted to. For "
-                f"{wanted}, fit with --method physics."
-            )
-        if not self.model.mapped:
-            raise InputError(
-                f"This emulator's runs were imported without maps, so it knows only their sites. "
-                f"For {wanted}, fit a study that was made with `run`."
-            )
-        return self.model
+        """The thickness in mm for checked scenarios, shaped (scenario, site)."""
+        return _in_mm(self.per_km3(scenarios), scenarios["volume_km3"])
 
     def with_sites(self, sites: SitesOrTable | None) -> "Emulator":
-        """The same, with these sites after its own."""
-        if added := self.config.new_sites(sites, self.sites):
-            self._anywhere("new sites")
+        """The same emulator, with these sites after its own."""
+        added = self.config.new_sites(sites, self.sites)
+        if added and self.why_no_maps:
+            raise InputError(f"There can be no new sites. {self.why_no_maps}")
         return replace(self, sites={**self.sites, **added})
 
     def read(self, given: Given) -> Scenarios:
@@ -103,18 +102,20 @@ class Emulator:
         return given_scenarios(given, self.config, self.library, self.limits.blind_spot)
 
     def frames(self, scenarios: Scenarios) -> Iterator[pd.DataFrame]:
-        """Predictions in pieces, so that memory does not grow with their number."""
+        """The table of `predict` in pieces, so that memory does not grow with its length."""
         step = max(1, _ROWS_AT_ONCE // len(self.sites))
-        for start in range(0, count(scenarios), step):
-            some = take(scenarios, slice(start, start + step))
-            prediction, more = self._at_sites(some)
-            mean, sd, lower, upper = (part.ravel() for part in prediction)
-            rows = np.arange(count(some)).repeat(len(self.sites))
-            per_mm = kgm2_per_mm(some)[rows]
+        for start in range(0, len(scenarios), step):
+            some = scenarios.take(slice(start, start + step))
+            prediction, more = self.model.at(some, self.sites)
+            mean, sd, lower, upper = (
+                part.ravel() for part in _in_mm(prediction, some["volume_km3"])
+            )
+            rows = np.arange(len(some)).repeat(len(self.sites))
+            per_mm = some.kgm2_per_mm[rows]
             yield pd.DataFrame(
                 {
-                    **take(some, rows),
-                    "site": list(self.sites) * count(some),
+                    **some.take(rows).table(),
+                    "site": list(self.sites) * len(some),
                     "thickness_mm": mean,
                     "sd_mm": sd,
                     "lower_mm": lower,
@@ -123,6 +124,10 @@ class Emulator:
                     "load_kgm2": mean * per_mm,
                     "lower_kgm2": lower * per_mm,
                     "upper_kgm2": upper * per_mm,
-                    **more,
+                    **{name: values.ravel() for name, values in more.items()},
                 }
             )
+
+
+def _in_mm(per_km3: Prediction, volume_km3: Floats) -> Prediction:
+    return Prediction(*(np.maximum(part, 0.0) * volume_km3[:, None] for part in per_km3))

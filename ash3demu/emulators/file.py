@@ -15,11 +15,11 @@ from ash3demu.formats.kinds import Kind, kind_held
 from ash3demu.formats.places import FromVent
 from ash3demu.formats.study_files import EMULATOR
 from ash3demu.formats.tree import Tree, read_tree, write_tree
-from ash3demu.study.config import validate_config
-from ash3demu.study.library import Entry, Library
-from ash3demu.study.portable import without_machine
-from ash3demu.study.status import run_statuses
-from ash3demu.study.study import Study
+from ash3demu.study.setup.config import validate_config
+from ash3demu.study.setup.library import Entry, Library
+from ash3demu.study.store.folder import Study
+from ash3demu.study.store.portable import without_machine
+from ash3demu.study.store.reading import run_statuses
 from ash3demu.version import __version__
 
 FORMAT = "ash3demu emulator"
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def save_emulator(emulator: Emulator, path: Path, study: Study) -> None:
+    """Write an emulator file, with a note of the study that it was fitted to."""
     write_tree(
         path,
         {

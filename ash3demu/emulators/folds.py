@@ -7,17 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.core.inputs import AMOUNTS, RECORDS, WEIGHT_INPUTS, WIND_FILE, WIND_INPUTS
+from ash3demu.core.scenarios import Choice, Scenarios
+from ash3demu.core.weather import Profile
 from ash3demu.gp.copies import copies, joined, near_copies
-from ash3demu.physics.scenario import (
-    AMOUNTS,
-    RECORDS,
-    WEIGHT_INPUTS,
-    WIND_FILE,
-    WIND_INPUTS,
-    Scenarios,
-    count,
-    distinct,
-)
 
 _NEW_WEATHER = timedelta(hours=48)  # after a gap of this long, a profile is unlike the last one
 _LEAST_SPELLS = 8  # an unbroken record is cut into at least about this many
@@ -35,9 +28,9 @@ def held_out_groups(scenarios: Scenarios, least: int) -> Ints:
     same_run = run_copies(scenarios)
     carrying = _columns(scenarios, (name for name in scenarios if name not in WEIGHT_INPUTS))
     transport = joined(same_run, copies(carrying))
-    if WIND_FILE in scenarios:
+    if scenarios.profiles:
         winds = joined(transport, near_copies(_columns(scenarios, [WIND_FILE])))
-        weather = joined(winds, _spells(scenarios, max(least, _LEAST_SPELLS)))
+        weather = joined(winds, _spells(scenarios.profiles, max(least, _LEAST_SPELLS)))
     else:
         weather = winds = joined(transport, copies(_columns(scenarios, WIND_INPUTS)))
     for group in (weather, winds):
@@ -68,20 +61,19 @@ def _columns(scenarios: Scenarios, names: Iterable[str]) -> Floats:
 
 
 def _as_numbers(scenarios: Scenarios, name: str) -> Floats:
-    values = scenarios[name]
-    if name == WIND_FILE:
-        profiles, which = distinct(values)
+    if name == WIND_FILE and (profiles := scenarios.profiles):
         heights_km = np.linspace(0, scenarios["height_km"].max(), _WIND_HEIGHTS)
-        return np.array([profile.at(heights_km)[:2].ravel() for profile in profiles])[which]
+        winds = [profile.anomalies(heights_km)[:2].ravel() for profile in profiles.options]
+        return np.array(winds)[profiles.index]
+    values = scenarios.codes(name).astype(float)
     if name in RECORDS:
-        return np.asarray(pd.factorize(values)[0], float)
-    return np.log(values) if 0 < _LOG_SPAN * values.min() < values.max() else values.astype(float)
+        return values
+    return np.log(values) if 0 < _LOG_SPAN * values.min() < values.max() else values
 
 
-def _spells(scenarios: Scenarios, least: int) -> Ints:
+def _spells(chosen: Choice[Profile], least: int) -> Ints:
     """Groups the runs whose wind profiles follow each other closely in time."""
-    runs = count(scenarios)
-    profiles, which = distinct(scenarios[WIND_FILE])
+    profiles, which, runs = chosen.options, chosen.index, len(chosen.index)
     times = pd.to_datetime([p.time for p in profiles], format="ISO8601", errors="coerce", utc=True)
     order, uses = times.argsort(), np.bincount(which)
     follows = times[order].to_series().diff() <= _NEW_WEATHER  # never, if either has no time

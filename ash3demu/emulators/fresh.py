@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from ash3demu.emulators.file import load_emulator
-from ash3demu.emulators.fitting import left_out, training_set
+from ash3demu.emulators.fitting import training_set
 from ash3demu.emulators.scores import Validation, beside_truth, compared_maps
 from ash3demu.errors import Ash3demuError, InputError
-from ash3demu.study import store
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.study.design import design_unseen
-from ash3demu.study.harvest import read_results
-from ash3demu.study.portable import without_machine
-from ash3demu.study.run import run
-from ash3demu.study.study import Study, as_study
+from ash3demu.study.execution.run import run
+from ash3demu.study.store.folder import Study, as_study
+from ash3demu.study.store.harvest import read_results
+from ash3demu.study.store.portable import without_machine
+from ash3demu.study.store.reading import producers
 
 
+@noting_inputs
 def validate_fresh(
     study: Study | str | Path,
     runs: int,
@@ -26,8 +28,9 @@ def validate_fresh(
     simulator: str | None = None,
     **running: Any,
 ) -> Validation:
-    """The runs are kept in a study inside this one, so a second call only does what is missing.
+    """Score a stored emulator on so many new scenarios, which are simulated for the purpose.
 
+    The runs are kept in a study inside this one, so a second call only does what is missing.
     The simulator is by default the one that made the study. `running` goes to `run`.
     """
     study = as_study(study)
@@ -35,7 +38,7 @@ def validate_fresh(
     if without_machine(fitted.config) != without_machine(study.config):
         raise InputError(f"{emulator} was fitted to a study with another config.")
     with study.reading() as db:
-        makers = {identity.name for identity in store.producers(db)} - {"imported"}
+        makers = {identity.name for identity in producers(db)} - {"imported"}
     simulator = simulator or (makers.pop() if len(makers) == 1 else study.config.simulator)
     config = study.config.changed(runs=runs, seed=seed, simulator=simulator)
     folder = study.folder / f"fresh-{simulator}-{runs}-seed-{config.seed}"
@@ -46,7 +49,7 @@ def validate_fresh(
         raise Ash3demuError("Stopped. Finished unit runs are kept; the same command goes on.")
     results = read_results(fresh, fitted.sites)
     test = training_set(fresh, results)
-    predicted = np.array(fitted.model.predict(test.scenarios))
+    predicted = np.array(fitted.per_km3(test.scenarios))
     return Validation(
         name=config.name,
         method=fitted.method,
@@ -55,7 +58,7 @@ def validate_fresh(
         sites=test.sites,
         folds=None,
         seed=config.seed,
-        left_out=left_out(results),
+        left_out=results.left_out,
         by_method={fitted.method: beside_truth(test, predicted, 0)},
         maps={fitted.method: compared_maps(fitted.model, test)},
     )

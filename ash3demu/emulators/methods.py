@@ -5,9 +5,9 @@ import logging
 from ash3demu.emulators.advected import Advected
 from ash3demu.emulators.base import Model
 from ash3demu.emulators.options import Options
-from ash3demu.emulators.physics import Physics, Prior
-from ash3demu.emulators.profile import Profile
+from ash3demu.emulators.physics.model import Physics, Prior
 from ash3demu.emulators.raw import Raw
+from ash3demu.emulators.wind_profile import WindProfile
 from ash3demu.errors import InputError
 
 METHODS: dict[str, type[Model]] = {
@@ -15,7 +15,7 @@ METHODS: dict[str, type[Model]] = {
     "prior": Prior,
     "advected": Advected,
     "raw": Raw,
-    "profile": Profile,
+    "profile": WindProfile,
 }
 _IMPLIED = dict.fromkeys(["weights", "profile"], "profile")
 _IMPLIED |= dict.fromkeys(["features", "regressor", "transform"], "advected")

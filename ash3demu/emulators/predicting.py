@@ -11,9 +11,7 @@ from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, write_maps
 from ash3demu.formats.table import write_table
-from ash3demu.physics.eruption import kgm2_per_mm
-from ash3demu.physics.scenario import count
-from ash3demu.study.config import SitesOrTable
+from ash3demu.study.setup.config import SitesOrTable
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +25,10 @@ def predict(
     maps: str | Path | None = None,
     load: bool = False,
 ) -> tuple[int, int]:
-    """Returns the number of scenarios, and how many were outside the training ranges."""
+    """Write a table of predictions, and maps if asked, for a table of scenarios.
+
+    Returns the number of scenarios, and how many were outside the training ranges.
+    """
     outputs = Output(output, Kind.TABLE), Output(maps, Kind.MAP)
     with guard(*outputs):
         fitted = load_emulator(emulator).with_sites(sites)
@@ -35,7 +36,7 @@ def predict(
     outside = fitted.limits.extrapolated(inputs)
     with together(outputs):
         if maps:
-            per_mm = kgm2_per_mm(inputs) if load else np.ones(len(outside))
+            per_mm = inputs.kgm2_per_mm if load else np.ones(len(outside))
             layers = (
                 list(np.multiply(one, k))
                 for one, k in zip(fitted.maps_of(inputs), per_mm, strict=True)
@@ -49,6 +50,6 @@ def predict(
         log.warning(
             "%s of %s scenarios are outside the training ranges, and are marked as extrapolated: "
             "%s. Do not rely on their thickness or intervals.",
-            *(f"{outside.sum():,}", f"{count(inputs):,}", fitted.limits.causes(inputs)),
+            *(f"{outside.sum():,}", f"{len(inputs):,}", fitted.limits.causes(inputs)),
         )
-    return count(inputs), int(outside.sum())
+    return len(inputs), int(outside.sum())

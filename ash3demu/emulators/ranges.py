@@ -6,45 +6,47 @@ from zlib import crc32
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats
+from ash3demu.core import inputs
+from ash3demu.core.inputs import GRAIN_FILE, GRAIN_INPUTS, WIND_FILE
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Model, Training
-from ash3demu.emulators.physics import Physics
-from ash3demu.physics import scenario
-from ash3demu.physics.scenario import GRAIN_FILE, GRAIN_INPUTS, SOURCE, WIND_FILE, Scenarios, count
-from ash3demu.study.config import Config
-from ash3demu.study.rules import Problem
+from ash3demu.physics.sources import SOURCE_SHAPES
+from ash3demu.study.setup.config import Config
+from ash3demu.study.setup.rules import Problem
 
 _SLACK_GAPS = 3
 _FASTEST, _FASTER = "wind_file's fastest speed", 1.5
 _CONTENT = "'s content"  # a checksum, which counts only where every run had one record
 _TABLE = "grain_file's mean size"
 # The physics method follows these exactly, whatever it was trained on.
-_EXACT = (
-    "magma_density_kgm3",
-    "deposit_density_kgm3",
-    "grain2_fraction",
-    f"{GRAIN_FILE}{_CONTENT}",
-    *scenario.AGGREGATES,
-)
+_EXACT = (*inputs.DENSITIES, "grain2_fraction", f"{GRAIN_FILE}{_CONTENT}", *inputs.AGGREGATES)
+_OF_CLASSES = {"particle_density_kgm3": 2, "shape_factor": 3}  # their columns in a grain table
 
 
 def measures(scenarios: Scenarios, config: Config) -> dict[str, Floats]:
     """The inputs as numbers, apart from the amount. NaN marks one that has no effect."""
-    found = {n: v for n, v in scenario.numbers(scenarios).items() if n not in scenario.AMOUNTS}
-    source = scenarios.get(SOURCE, np.full(count(scenarios), config.source))
+    found = {name: v for name, v in scenarios.numbers.items() if name not in inputs.AMOUNTS}
+    source, profiles, tables = scenarios.source, scenarios.profiles, scenarios.tables
     if "suzuki_a" in found:
         found["suzuki_a"] = np.where(source == "suzuki", found["suzuki_a"], np.nan)
-    found |= {f"source is {kind}": 1.0 * (source == kind) for kind in ("point", "line", "suzuki")}
-    found["wind is from a file"] = np.full(len(source), float(WIND_FILE in scenarios))
-    if WIND_FILE in scenarios:
-        profiles, which = scenario.distinct(scenarios[WIND_FILE])
+    found |= {f"source is {kind}": 1.0 * (source == kind) for kind in SOURCE_SHAPES}
+    found["wind is from a file"] = np.full(len(source), float(profiles is not None))
+    if profiles:
         heights = np.linspace(config.ground_km, config.inputs["height_km"].high, 100)
-        found[_FASTEST] = np.array([np.hypot(*p.at(heights)[:2]).max() for p in profiles])[which]
-    if GRAIN_FILE in scenarios:
-        tables, which = scenario.distinct(scenarios[GRAIN_FILE])
-        found[_TABLE] = np.array([table.rows.prod(axis=1).sum() for table in tables])[which]
-    for name in scenarios.keys() & {WIND_FILE, GRAIN_FILE}:
-        records, which = scenario.distinct(scenarios[name])
-        found[name + _CONTENT] = np.array([crc32(r.rows.tobytes()) for r in records], float)[which]
+        fastest = [np.hypot(*one.anomalies(heights)[:2]).max() for one in profiles.options]
+        found[_FASTEST] = np.array(fastest)[profiles.index]
+    if tables:
+        found[_TABLE] = np.array([table.mean_phi for table in tables.options])[tables.index]
+        for name, column in _OF_CLASSES.items():  # a table's own mean stands for the input
+            means = [
+                t.rows[:, 1] @ t.rows[:, column] if t.has_classes else 0 for t in tables.options
+            ]
+            own = np.array(means)[tables.index]
+            found[name] = np.where(own > 0, own, found.get(name, np.nan))
+    for name, choice in ((WIND_FILE, profiles), (GRAIN_FILE, tables)):
+        if choice:
+            checksums = [crc32(record.rows.tobytes()) for record in choice.options]
+            found[name + _CONTENT] = np.array(checksums, float)[choice.index]
     return found
 
 
@@ -64,7 +66,7 @@ def trained_ranges(training: Training, model: Model) -> dict[str, tuple[float, f
             ranges[name] = low, high
     if _FASTEST in ranges and np.ptp(ranges[_FASTEST]) > 0:  # a sample misses a record's extremes
         ranges[_FASTEST] = 0.0, _FASTER * ranges[_FASTEST][1]
-    if isinstance(model, Physics):
+    if model.follows_physics:
         ranges = {name: ends for name, ends in ranges.items() if name not in _EXACT}
         # Beyond these, too much of the mass would be lumped into an end bin.
         first, last = config.bins.span
@@ -81,13 +83,15 @@ def trained_ranges(training: Training, model: Model) -> dict[str, tuple[float, f
 
 @dataclass(frozen=True)
 class Limits:
+    """The ranges of the inputs that a model was trained on."""
+
     model: Model
     config: Config
     ranges: dict[str, tuple[float, float]]
 
     def blind_spot(self, scenarios: Scenarios) -> Problem | None:
         """A change that the model cannot see: it would give the trained value's answer."""
-        found, physics = measures(scenarios, self.config), isinstance(self.model, Physics)
+        found, physics = measures(scenarios, self.config), self.model.follows_physics
         for name, (low, high) in self.ranges.items():
             fixed = low == high and name in found and (name in GRAIN_INPUTS or not physics)
             if fixed and (other := _beyond(found[name], low, high)).any():
@@ -113,15 +117,21 @@ class Limits:
         given, found = measures(scenarios, self.config), {}
         for name, (low, high) in self.ranges.items():
             if name in given:
-                what = f"whether the {name}" if " is " in name else name
-                what += f" ({low:g} to {high:g})" * (what == name and not name.endswith(_CONTENT))
+                what = name if name.endswith(_CONTENT) else f"{name} ({low:g} to {high:g})"
+                if " is " in name:
+                    what = f"whether the {name}"
                 found[what] = _beyond(given[name], low, high)
+        for name in inputs.AGGREGATE_GRAINS:
+            if name in given and name not in self.ranges:
+                found[f"{name} (no run had one)"] = np.ones(len(scenarios), bool)
         return found | self.model.outside(scenarios)
 
     def extrapolated(self, scenarios: Scenarios) -> Bools:
+        """Which scenarios lie outside any trained range."""
         return np.asarray(np.any(list(self.outside(scenarios).values()), axis=0))
 
     def causes(self, scenarios: Scenarios) -> str:
+        """How many scenarios lie outside each range, as text."""
         outside = self.outside(scenarios).items()
         return ", ".join(f"{rows.sum():,} in {what}" for what, rows in outside if rows.any())
 

@@ -1,50 +1,48 @@
 """The conventional emulator: one GP per site, on the config's own inputs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import ClassVar, Self
 
-from ash3demu.arrays import Bools
-from ash3demu.emulators import base, regressors
+import numpy as np
+
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.emulators.base import Training
 from ash3demu.emulators.options import REGRESSOR_OPTIONS, Options
-from ash3demu.emulators.regressors import Regressor
+from ash3demu.emulators.site_model import Features, SiteModel, require_numbers, single_gps_from_tree
 from ash3demu.formats.tree import Tree
-from ash3demu.gp.gasp import Prediction
-from ash3demu.parallel import in_parallel
-from ash3demu.physics.scenario import Scenarios
-from ash3demu.study.config import Config, Sites
+from ash3demu.study.setup.config import Config, Sites
 
 
-@dataclass(frozen=True)
-class Raw:
-    inputs: list[str]
-    by_site: list[Regressor]
+class Raw(SiteModel):
+    """Its features are the inputs that varied."""
 
     options: ClassVar[tuple[str, ...]] = REGRESSOR_OPTIONS
 
     @classmethod
-    def fit(cls, training: base.Training, options: Options) -> Self:
-        base.require_numbers("raw", training.varied)
-        x = base.columns(training.scenarios, training.varied)
-        problems = [(x, y) for y in training.per_km3.T]
-        return cls(training.varied, regressors.fit_regressors(problems, options))
+    def check(cls, training: Training) -> None:
+        """Refuse inputs that are not numbers."""
+        require_numbers("raw", training.varied)
 
-    def predict(self, scenarios: Scenarios) -> Prediction:
-        x = base.columns(scenarios, self.inputs)
-        return base.by_site(in_parallel(lambda one: one.predict(x), self.by_site))
+    @classmethod
+    def fit(cls, training: Training, options: Options) -> Self:
+        """A GP for each site."""
+        return cls(training.config, training.sites, training.varied, []).fitted(training, options)
 
-    def outside(self, scenarios: Scenarios) -> dict[str, Bools]:
-        x = base.columns(scenarios, self.inputs)
-        return regressors.at_range_end(((one, slice(None), x) for one in self.by_site), len(x))
+    def features(self, site: int, scenarios: Scenarios) -> Iterator[Features]:
+        """The inputs as they are. With none, one constant column, which a GP ignores."""
+        columns = [scenarios[name] for name in self.inputs or ["height_km"]]
+        yield Features(0, slice(None), np.column_stack(columns))
 
     def describe(self) -> list[str]:
+        """Its inputs, and any unusual regressor."""
         inputs = ", ".join(self.inputs) or "none but the volume"
-        return [f"Inputs: {inputs}.", *regressors.describe(self.by_site)]
+        return [f"Inputs: {inputs}.", *self.gps[0][0].describe()]
 
     def to_tree(self) -> Tree:
-        sites = {f"site_{i}": one.to_tree() for i, one in enumerate(self.by_site)}
-        return {"inputs": " ".join(self.inputs), **sites}
+        """Its inputs and GPs."""
+        return {"inputs": " ".join(self.inputs), **self.single_gps_to_tree()}
 
     @classmethod
     def from_tree(cls, tree: Tree, config: Config, sites: Sites) -> Self:
-        by_site = [Regressor.from_tree(tree[f"site_{i}"]) for i in range(len(sites))]
-        return cls(tree["inputs"].split(), by_site)
+        """The model that `to_tree` was called on."""
+        return cls(config, sites, tree["inputs"].split(), single_gps_from_tree(tree, sites))

@@ -1,25 +1,23 @@
 """The GP, and the transform of its output, that `raw`, `advected` and `profile` share."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ash3demu.arrays import Bools, Floats
+from ash3demu.arrays import Floats
 from ash3demu.emulators.base import require_runs
 from ash3demu.emulators.options import DENSE_OPTIONS, Options
 from ash3demu.errors import InputError
 from ash3demu.formats.tree import Tree
 from ash3demu.gp.fitting import MAX_RUNS, SEARCH_RUNS, fit_gasp
-from ash3demu.gp.functional import Layout, fit_functional
+from ash3demu.gp.functional import FunctionalInputs, fit_functional
 from ash3demu.gp.gasp import GaSP, Prediction
 from ash3demu.gp.kernels import Kernel
 from ash3demu.gp.local import LocalGP, fit_local
 from ash3demu.gp.transforms import Transform
 from ash3demu.parallel import in_parallel
-
-_AT_END = "the range of thickness that normal scores can give"
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +37,15 @@ class Regressor:
         found = self.gp.predict(x)
         centre, lower, upper = map(self.transform.back, (found.mean, found.lower, found.upper))
         return Prediction(centre, self.transform.moments(found.mean, found.sd)[1], lower, upper)
+
+    def describe(self) -> list[str]:
+        """What is unusual about it."""
+        lines = []
+        if isinstance(self.gp, LocalGP):
+            lines.append(f"The regressor is local, with {self.gp.neighbours} neighbourhoods.")
+        if self.transform.scale != "none":
+            lines.append(f"The transform is {self.transform.scale}, so thickness_mm is a median.")
+        return lines
 
     def to_tree(self) -> Tree:
         tree = {name: getattr(self.gp, name) for name in self.gp.__dataclass_fields__}
@@ -73,7 +80,9 @@ def _is_local(runs: int, options: Options) -> bool:
 
 
 def fit_regressors(
-    problems: Sequence[tuple[Floats, Floats]], options: Options, layout: Layout | None = None
+    problems: Sequence[tuple[Floats, Floats]],
+    options: Options,
+    layout: FunctionalInputs | None = None,
 ) -> list[Regressor]:
     """One for each pair of inputs and outputs. With a `layout`, some inputs are functions."""
     for x, _ in problems:
@@ -97,26 +106,3 @@ def fit_regressors(
         return Regressor(near, transform)
 
     return in_parallel(fit, problems)
-
-
-def describe(regressors: Sequence[Regressor]) -> list[str]:
-    first = regressors[0]
-    lines = []
-    if isinstance(first.gp, LocalGP):
-        lines.append(f"The regressor is local, with {first.gp.neighbours} neighbourhoods.")
-    if first.transform.scale != "none":
-        lines.append(f"The transform is {first.transform.scale}, so thickness_mm is a median.")
-    return lines
-
-
-def at_range_end(
-    parts: Iterable[tuple[Regressor, Bools | slice, Floats]], count: int
-) -> dict[str, Bools]:
-    """Scenarios whose prediction is cut short. Each part has its rows, and their inputs."""
-    found = np.zeros(count, bool)
-    for regressor, rows, x in parts:
-        if regressor.transform.scale != "normal-score":
-            return {}
-        predicted = regressor.predict(x)
-        found[rows] |= regressor.transform.at_end(predicted.mean, predicted.upper)
-    return {_AT_END: found}

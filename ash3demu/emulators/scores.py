@@ -1,6 +1,6 @@
 """Predictions beside the simulator's own values, and the scores that follow from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 
 from ash3demu.arrays import Floats, Ints
 from ash3demu.emulators.base import Model, Training
-from ash3demu.emulators.physics import Physics
-from ash3demu.emulators.physics.prior import Probes
 from ash3demu.emulators.subsets import subsets_at
 from ash3demu.emulators.thresholds import THRESHOLDS_MM, Compared
-from ash3demu.study.config import Sites
+from ash3demu.study.setup.config import Sites
 
 ALL = "all"
 MAPS, SITES = "maps", "sites"
@@ -25,6 +23,8 @@ _UNITS = "mm per km3; efc, within_2, map_error, false_alarms, misses and phantom
 
 @dataclass(frozen=True)
 class Validation:
+    """Predictions of runs that the emulators had not seen, and their scores."""
+
     name: str
     method: str  # the first of those compared
     options: dict[str, Any]
@@ -40,11 +40,12 @@ class Validation:
 
     @property
     def held_out(self) -> pd.DataFrame:
+        """The first method's prediction beside the truth, with a row per run and site."""
         return self.by_method[self.method]
 
     @property
     def scores(self) -> list[dict[str, Any]]:
-        """For each site, its subsets from coarse to fine, and then all of its runs."""
+        """The scores at each site, for its subsets from coarse to fine and then for all runs."""
         rows = []
         for site, runs in self.held_out.groupby("site", sort=False):
             for subset, some in [*by_subset(runs), (ALL, runs)]:
@@ -53,7 +54,7 @@ class Validation:
 
     @property
     def comparison(self) -> list[dict[str, Any]]:
-        """Each method, over all runs and sites."""
+        """Each method's scores, over all runs and sites."""
         rows = []
         for method, runs in self.by_method.items():
             maps = self.maps[method]
@@ -76,27 +77,12 @@ class Validation:
                     rows += [about | found.score(threshold) for threshold in THRESHOLDS_MM]
         return rows
 
-    def verdicts(self) -> list[str]:
-        """By the rule of the Hunter subregion's assessment, over all folds."""
-        lines = []
-        for row in self.comparison:
-            rates = np.array(row["hit_rates"])
-            word, side = ("passes", "within") if row["adequate"] else ("FAILS", "below")
-            folds = f" Folds that fall short: {(rates < LEAST_HIT_RATE).sum()} of {len(rates)}."
-            sites = self.by_method[row["method"]].groupby("site", sort=False)
-            short = [str(name) for name, runs in sites if score(runs)["efc"] < LEAST_HIT_RATE]
-            named = f" Sites that fall short: {', '.join(short)}." * (
-                len(sites) > 1 and bool(short)
-            )
-            lines.append(
-                f"{row['method']} {word}: its 95% intervals hit {row['efc']:.1f}% of the time, "
-                f"{side} the rule's 90 to 100%.{folds * bool(self.folds)}{named}"
-            )
-        return lines
-
     def summary(self) -> dict[str, Any]:
+        """All the scores, as numbers and text that JSON can hold."""
         tables = "by_method", "maps", "relevance"
-        about = {k: v for k, v in vars(self).items() if k not in tables}
+        about = {
+            one.name: getattr(self, one.name) for one in fields(self) if one.name not in tables
+        }
         if self.relevance is not None:
             mean = self.relevance.groupby(["site", "input", "height"], sort=False, dropna=False)
             found = mean[["weight", "part"]].mean().reset_index()
@@ -108,17 +94,17 @@ class Validation:
             "scores": self.scores,
             "comparison": self.comparison,
             "thresholds": self.thresholds,
-            "verdicts": self.verdicts(),
         }
 
 
 def by_subset(runs: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Each subset's name and rows, from coarse to fine."""
     groups = runs.groupby(["dominant_phi", "subset"])
     return [(str(some["subset"].iloc[0]), some) for _, some in groups]
 
 
 def score(runs: pd.DataFrame) -> dict[str, Any]:
-    """A score is None where the runs have no spread, or no deposit, to compare with."""
+    """The scores of some held-out runs. One is None where there is nothing to compare with."""
     truth, found = runs["simulated"], runs["emulated"]
     rmspe = float(np.sqrt(np.mean((found - truth) ** 2)))
     # A false alarm counts as much as a miss.
@@ -136,7 +122,7 @@ def score(runs: pd.DataFrame) -> dict[str, Any]:
 
 
 def beside_truth(test: Training, predicted: Floats, fold: Ints | int) -> pd.DataFrame:
-    """`predicted` holds the four parts of a Prediction, per km³."""
+    """A table of predictions beside the truth, from the four parts of a Prediction per km³."""
     frames, predicted = [], np.maximum(predicted, 0)
     for i, (site, km) in enumerate(test.sites.items()):
         subsets = subsets_at(km, test.scenarios, test.config)
@@ -168,13 +154,13 @@ def _compared_sites(runs: pd.DataFrame, sites: Sites) -> Compared:
 
 
 def compared_maps(model: Model, test: Training) -> Compared | None:
-    """For as many of the first runs as memory allows, if the model has maps."""
-    if not (isinstance(model, Physics) and model.mapped):
+    """Maps beside the truth, for as many runs as memory allows, if the model has maps."""
+    if model.why_no_maps or not test.maps:
         return None
-    grid = test.config.map_grid
+    grid, maps_of = test.config.map_grid, test.maps.run_mm_per_km3
     test = test.first(max(5, _MAP_CELLS // grid.cells))
     pieces = (piece.prediction for piece in model.maps(test.scenarios))
     mean, _, lower, upper = map(np.concatenate, zip(*pieces, strict=True))
-    truth, volume = test.maps(), test.scenarios["volume_km3"][:, None]
+    truth, volume = maps_of(test.runs), test.scenarios["volume_km3"][:, None]
     hit = (lower <= truth) & (truth <= upper)
-    return Compared(truth * volume, mean * volume, hit, Probes.of_cells(grid).km)
+    return Compared(truth * volume, mean * volume, hit, grid.centres_km)

@@ -6,14 +6,15 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.core.inputs import AMOUNTS, WIND_FILE, WIND_INPUTS
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.file import load_emulator
 from ash3demu.emulators.subsets import subsets_at
 from ash3demu.errors import InputError, one_of
-from ash3demu.physics.puff import Column, advected_distances
-from ash3demu.physics.scenario import AMOUNTS, WIND_FILE, WIND_INPUTS, Scenarios
+from ash3demu.physics.puff import advected_distances
 from ash3demu.study import design
-from ash3demu.study.config import Config
-from ash3demu.study.study import Study, as_study
+from ash3demu.study.setup.config import Config
+from ash3demu.study.store.folder import Study, as_study
 
 STRATEGIES = ("random", "even", "uncertain")
 MAX_CHOSEN = 10_000
@@ -36,12 +37,12 @@ def extend(
         raise InputError("A strategy draws its own scenarios, so leave out --from.")
     if runs is not None and runs > MAX_CHOSEN:
         raise InputError(f"A strategy adds at most the limit of {MAX_CHOSEN:,} runs at a time.")
-    model = load_emulator(study.folder).model if strategy == "uncertain" else None
+    emulator = load_emulator(study.folder) if strategy == "uncertain" else None
 
     def pick(candidates: Scenarios, wanted: int) -> Ints:
         known, new = (transformed(s, study.config) for s in (study.scenarios(), candidates))
         scale = np.where(np.ptp(new, axis=0) > 0, np.ptp(new, axis=0), np.inf)
-        doubt = model.predict(candidates).sd.mean(axis=1) if model else np.ones(len(new))
+        doubt = emulator.per_km3(candidates).sd.mean(axis=1) if emulator else np.ones(len(new))
         return _farthest(known / scale, new / scale, doubt, wanted)
 
     return design.extend(study, runs=runs, seed=seed, chooser=design.Chooser(strategy, pick))
@@ -50,8 +51,7 @@ def extend(
 def transformed(scenarios: Scenarios, config: Config) -> Floats:
     """The dominant size at the first site, its advected distances, and the other inputs."""
     site = next(iter(config.sites.values()))
-    phi = subsets_at(site, scenarios, config).phi
-    seconds, east, north = Column(scenarios, config.grid.layer_km).fall(phi)
+    phi, (seconds, east, north), *_ = subsets_at(site, scenarios, config)
     distances = np.array(advected_distances(seconds, np.hypot(east, north)))
     reach = _REACH * max(float(np.hypot(*site)), config.grid.cell_km)
     heading = np.arctan2(east.sum(axis=1), north.sum(axis=1))

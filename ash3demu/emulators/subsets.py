@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats, Ints
-from ash3demu.physics.puff import Column
-from ash3demu.physics.scenario import Scenarios
-from ash3demu.study.config import Config
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.physics.puff import Fall, falling_puff, log_load
+from ash3demu.study.setup.config import Config
 
 LEAST_RUNS = 40  # a smaller subset is fitted together with a neighbour
 
@@ -15,7 +15,8 @@ LEAST_RUNS = 40  # a smaller subset is fitted together with a neighbour
 class Subsets(NamedTuple):
     """One entry per scenario. Nothing here is learned from results."""
 
-    phi: Ints
+    phi: Ints  # of the class that leaves most at the site, to the nearest whole number
+    fall: Fall  # of that class
     total_km: Floats  # advected distance of that size
     calm: Bools
 
@@ -28,12 +29,23 @@ def label(phi: int, calm: bool) -> str:
 
 
 def subsets_at(site_km: tuple[float, float], scenarios: Scenarios, config: Config) -> Subsets:
-    """Calm is under 0.01 km of drift at 2 phi, and under 1 km for anything finer."""
-    column = Column(scenarios, config.grid.layer_km)
-    phi = column.dominant_size(config.bins.sizes, site_km)
-    fall = column.fall(phi)
+    """Each scenario's dominant size at a site, by the paper's equation 2.7, and whether it is calm.
+
+    Calm is under 0.01 km of drift at 2 phi, and under 1 km for anything finer.
+    """
+    column = scenarios.column(config.grid.layer_km).up_to_source()
+    classes = scenarios.grain_classes(config.bins.sizes)
+    with np.errstate(divide="ignore"):
+        load = np.log(classes.fraction)
+    for i in np.flatnonzero(classes.fraction.any(axis=0)):
+        fall_ms = column.fall_ms(classes.phi[:, i], classes.density_kgm3[:, i], classes.shape[:, i])
+        load[:, i] += log_load(falling_puff(column, fall_ms), column.diffusivity_m2s, site_km)
+    phi, density, shape = classes.grains(np.arange(len(scenarios)), load.argmax(axis=1)).T
+    fall = falling_puff(column, column.fall_ms(phi, density, shape))
     total_km = np.hypot(fall.east_km.sum(axis=1), fall.north_km.sum(axis=1))
-    return Subsets(phi, total_km, total_km < np.select([phi > 2, phi == 2], [1.0, 0.01], 0.0))
+    phi = np.floor(phi + 0.5).astype(int)
+    calm = total_km < np.select([phi > 2, phi == 2], [1.0, 0.01], 0.0)
+    return Subsets(phi, fall, total_km, calm)
 
 
 def group_subsets(subsets: Subsets, bins_phi: Ints) -> Ints:

@@ -12,26 +12,26 @@ import pandas as pd
 from ash3demu.arrays import Bools, Ints
 from ash3demu.emulators import learning
 from ash3demu.emulators.base import Training, require_runs
-from ash3demu.emulators.fitting import left_out, training_set
+from ash3demu.emulators.fitting import training_set
 from ash3demu.emulators.folds import dealt, held_out_groups, run_copies
 from ash3demu.emulators.methods import METHODS, check_options, default_method
 from ash3demu.emulators.options import Options, make_options
-from ash3demu.emulators.physics import LEAST_TRANSPORTS
-from ash3demu.emulators.profile import Profile
+from ash3demu.emulators.physics.model import LEAST_TRANSPORTS
 from ash3demu.emulators.scores import Validation, beside_truth, compared_maps
 from ash3demu.emulators.thresholds import Compared
 from ash3demu.errors import InputError, one_of
+from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.table import read_table
-from ash3demu.study.config import SitesOrTable
-from ash3demu.study.harvest import Results, read_results
-from ash3demu.study.plan import transports
-from ash3demu.study.study import Study, as_study
+from ash3demu.study.setup.config import SitesOrTable
+from ash3demu.study.store.folder import Study, as_study
+from ash3demu.study.store.harvest import Results, read_results
 
 _COMPARED = ("physics", "advected", "raw")
 
 log = logging.getLogger(__name__)
 
 
+@noting_inputs
 def cross_validate(
     study: Study | str | Path,
     *,
@@ -59,7 +59,7 @@ def cross_validate(
         fold = _draw_folds(training, folds, seed)
     else:
         fold, seed = _read_folds(Path(folds_from), results), None
-        shared = pd.Series(fold).groupby(transports(training.scenarios)).nunique() > 1
+        shared = pd.Series(fold).groupby(training.scenarios.transports()).nunique() > 1
         if shared.any() and not study.imported:
             log.warning(
                 "%s parts runs that share unit runs, which flatters the scores.", folds_from
@@ -73,9 +73,12 @@ def cross_validate(
         )
 
     by_method, maps, curves, relevance = {}, {}, {}, None
+    for name in methods if method else ():  # before any long work
+        METHODS[name].check(training)
     for name in methods:
         log.info("Cross-validating %s in %d folds.", name, folds)
         try:
+            METHODS[name].check(training)
             by_method[name], maps[name], weights = _held_out(name, training, chosen, fold)
         except InputError as error:
             if method or (name == methods[-1] and not by_method):
@@ -96,7 +99,7 @@ def cross_validate(
         sites=training.sites,
         folds=folds,
         seed=seed,
-        left_out=left_out(results),
+        left_out=results.left_out,
         by_method=by_method,
         maps=maps,
         learning=curves,
@@ -114,11 +117,12 @@ def _held_out(
         rows, test = (fold != k) if used is None else (fold != k) & used, training.subset(fold == k)
         require_runs(int(rows.sum()), options.gasp.least_runs(0))
         model = METHODS[method].fit(training.subset(rows), options)
-        predicted[:, fold == k] = model.predict(test.scenarios)
+        predicted[:, fold == k] = model.at(test.scenarios, test.sites).prediction
         if used is None:
             if compared := compared_maps(model, test):
                 maps.append(compared)
-            weights += [model.relevance().assign(fold=k)] if isinstance(model, Profile) else []
+            if (relevance := model.relevance()) is not None:
+                weights.append(relevance.assign(fold=k))
     return beside_truth(training, predicted, fold), Compared.joined(maps) if maps else None, weights
 
 

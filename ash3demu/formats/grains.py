@@ -4,19 +4,29 @@ from pathlib import Path
 
 import numpy as np
 
+from ash3demu.arrays import Floats
+from ash3demu.core.grains import GrainTable
+from ash3demu.core.inputs import INPUTS
 from ash3demu.errors import InputError
-from ash3demu.formats.table import read_table
-from ash3demu.physics.grains import GrainTable
+from ash3demu.formats.header import column_key
+from ash3demu.formats.table import Table, read_table
 
+MAX_CLASSES = 150  # what Ash3d takes in one run
 _SIZES = ("phi", "diameter_mm")
 _AMOUNTS = ("fraction", "mass_fraction", "percent", "weight_percent", "weight", "mass", "wt")
+_DENSITIES = ("density_kgm3", "particle_density_kgm3", "density")
+_SHAPES = ("shape", "shape_factor", "f")
+_LIKE_A_PROPERTY = ("dens", "rho", "shape", "spher")
+_CLASS_PHI = (-8.0, 13.3)  # Ash3d takes diameters from 256 mm to 0.1 micron
 _SUM_WITHIN = 0.03
 
 
 def read_grains(path: Path, name: str) -> GrainTable:
-    """A row per class: its middle, and its share as a fraction or a percentage."""
-    table = read_table(path, [*_SIZES, *_AMOUNTS], unnamed=("phi", "fraction"))
+    """A table with a row per class: its size, its share, and perhaps its density and shape."""
+    columns = [*_SIZES, *_AMOUNTS, *_DENSITIES, *_SHAPES]
+    table = read_table(path, columns, unnamed=("phi", "fraction"))
     size, amount = table.first_of(_SIZES), table.first_of(_AMOUNTS)
+    _refuse_unread_properties(table)
     table.report_unused()
     sizes, shares = table.numbers(size), table.numbers(amount)
     table.require(amount, shares >= 0, "is negative")
@@ -24,10 +34,40 @@ def read_grains(path: Path, name: str) -> GrainTable:
         table.require(size, sizes > 0, "is not above 0")
         sizes = -np.log2(sizes)
     table.require(size, (sizes >= -12) & (sizes <= 16), "is outside -12 to 16 phi")
-    table.require_distinct(size, sizes)
     if all(abs(shares.sum() / whole - 1) > _SUM_WITHIN for whole in (1, 100)):
         raise InputError(
             f"{path}: the shares add up to {shares.sum():g}, and not to 1 or 100. Give each "
             "class's own share, not a running total, and leave out none."
         )
-    return GrainTable(name, np.column_stack([sizes, shares / shares.sum()]))
+    density = _property(table, _DENSITIES, "particle_density_kgm3")
+    shape = _property(table, _SHAPES, "shape_factor")
+    if not (density.any() or shape.any()):
+        table.require_distinct(size, sizes)
+        return GrainTable(name, np.column_stack([sizes, shares / shares.sum()]))
+    runnable = (sizes >= _CLASS_PHI[0]) & (sizes <= _CLASS_PHI[1])
+    table.require(size, runnable | (shares == 0), "is outside what Ash3d runs, 256 to 0.0001 mm")
+    if len(table) > MAX_CLASSES:
+        raise InputError(f"{path} has more classes than the limit of {MAX_CLASSES}.")
+    return GrainTable(name, np.column_stack([sizes, shares / shares.sum(), density, shape]))
+
+
+def _property(table: Table, names: tuple[str, ...], like_input: str) -> Floats:
+    """A column's values, held to that input's limits, or zeros if the table has no such column."""
+    if not any(name in table for name in names):
+        return np.zeros(len(table))
+    name, limits = table.first_of(names), INPUTS[like_input]
+    values = table.numbers(name)
+    within = (values >= limits.lowest) & (values <= limits.highest)
+    unit = " kg/m³" if names is _DENSITIES else ""
+    table.require(name, within, f"is outside {limits.lowest:g} to {limits.highest:g}{unit}")
+    return values
+
+
+def _refuse_unread_properties(table: Table) -> None:
+    """A density in another unit, or a sphericity, would otherwise be passed over."""
+    for heading in table.unused().values():
+        if any(part in column_key(heading) for part in _LIKE_A_PROPERTY):
+            raise InputError(
+                f"{table.path}: the column '{heading}' would be passed over. Give density_kgm3, "
+                "in kg/m³, and shape, which is Wilson and Huang's F, or remove the column."
+            )

@@ -22,7 +22,7 @@ _STARTS = ((-1.0, 1e-4), (1.0, 1e-2))  # ln of every weight, and the nugget
 _LOG_WEIGHTS = (-60.0, 25.0)
 
 
-class Layout(NamedTuple):
+class FunctionalInputs(NamedTuple):
     """The columns are `scalars` numbers, then each function at `points` even values of t."""
 
     scalars: int
@@ -53,7 +53,7 @@ class Layout(NamedTuple):
 class Search:
     """Works on points that hold each family's parameters, and last the nugget's logarithm."""
 
-    def __init__(self, x: Floats, y: Floats, layout: Layout, weights: Weights) -> None:
+    def __init__(self, x: Floats, y: Floats, layout: FunctionalInputs, weights: Weights) -> None:
         self._x, self._y, self._quadrature = x, y, layout.quadrature
         spreads = layout.spreads(x)
         self._scales = np.divide(1, spreads, np.zeros(len(spreads)), where=spreads > 0)
@@ -106,7 +106,7 @@ class Search:
 
 
 def fit_functional(
-    x: Floats, y: Floats, layout: Layout, weights: Weights, *, nugget: float | None = None
+    x: Floats, y: Floats, layout: FunctionalInputs, weights: Weights, *, nugget: float | None = None
 ) -> GaSP:
     """Intervals are calibrated as those of `fit_gasp` are."""
     if len(distinct := distinct_rows(x, y)) >= 2 * _FOLDS:

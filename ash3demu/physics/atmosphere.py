@@ -13,6 +13,8 @@ _HYDROSTATIC_K_PER_KM = 34.1632  # g M / R
 
 
 class Air(NamedTuple):
+    """The state of dry air."""
+
     pressure_hpa: Floats
     temperature_c: Floats
 
@@ -22,12 +24,21 @@ class Air(NamedTuple):
 
     @property
     def density_kgm3(self) -> Floats:
+        """P / (R T), with Ash3d's gas constant of 286.98 J/kg/K."""
         return 100.0 * self.pressure_hpa / (286.98 * self._kelvin)
 
     @property
     def viscosity_pas(self) -> Floats:
-        """Sutherland's law."""
+        """The dynamic viscosity in Pa s, by Sutherland's law."""
         return 1.8325e-5 * 416.16 / (self._kelvin + 120.0) * (self._kelvin / 296.16) ** 1.5
+
+
+class Sounding(NamedTuple):
+    """The wind and the air at some heights, which are the last axis."""
+
+    u_ms: Floats  # eastward
+    v_ms: Floats  # northward
+    air: Air
 
 
 def standard_air(height_km: Floats) -> Air:
@@ -46,6 +57,7 @@ def standard_air(height_km: Floats) -> Air:
 
 
 def standard_height_km(pressure_hpa: Floats) -> Floats:
+    """The height at which the standard atmosphere has this pressure."""
     heights = np.linspace(86, -1, 871)
     levels = np.log(standard_air(heights).pressure_hpa)
     return np.asarray(np.interp(np.log(np.maximum(pressure_hpa, 1e-9)), levels, heights))

@@ -1,47 +1,86 @@
-"""The layers of the air column, and how the source is spread over them."""
+"""The air over the volcano, layer by layer: what simulators and emulators all start from."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats, Ints
-from ash3demu.physics.scenario import SOURCE, rise_km
-
-Source = Literal["point", "line", "suzuki"]
-
-TOP_OVER_HEIGHT = 1.3
-# Below this many layers the top, 1.3 H rounded down to a face, can lie under the source.
-MIN_HEIGHT_LAYERS = 3.1
-MAX_LAYERS = 1000
-_LOWEST_GAP_KM = 2.0  # a wind profile may start this far above the ground
-_ROUNDING = 1e-9  # so that 0.6 / 0.2 counts as on a face
+from ash3demu.physics.atmosphere import Air, Sounding
+from ash3demu.physics.settling import fall_speed_ms
+from ash3demu.physics.sources import layer_count, source_fractions, source_layer
 
 
-def spans(bottom_km: Any, top_km: Any, ground_km: Any, height_km: Any) -> Bools:
-    """Whether a wind profile between these heights will do for a column."""
-    return np.asarray((bottom_km <= ground_km + _LOWEST_GAP_KM) & (top_km >= height_km))
+class Column(NamedTuple):
+    """Values at the layers' centres, from the ground up, along the last axis.
 
-
-def layer_count(height_km: Floats | float, layer_km: float) -> Ints:
-    """How many layers Ash3d gives an eruption of this height."""
-    return np.asarray(TOP_OVER_HEIGHT * np.asarray(height_km) / layer_km + _ROUNDING, dtype=int)
-
-
-def source_layer(height_km: Floats | float, layer_km: float) -> Ints:
-    """Index of the layer that holds the height. A height on a face takes the lower layer."""
-    return np.asarray(np.ceil(np.asarray(height_km) / layer_km - _ROUNDING) - 1, dtype=int)
-
-
-def source_fractions(inputs: Mapping[str, Any], usual: Source, layer_km: float) -> Floats:
-    """Share of the erupted mass that enters each layer, which is the last axis.
-
-    With s = 1 - z / H, the mass below z is 1 - s for a line and (1 + A s) exp(-A s) for Suzuki.
+    For several scenarios there is a first axis too, and each has only its own number of layers.
     """
-    given = rise_km(inputs), inputs.get("suzuki_a", 1.0), inputs.get(SOURCE, usual)
-    height, a, source = (np.asarray(values)[..., None] for values in given)
-    faces = np.arange(layer_count(height, layer_km).max(initial=1) + 1)
-    s = np.maximum(1.0 - faces * layer_km / height, 0.0)
-    column = np.where(source == "line", 1.0 - s, (1.0 + a * s) * np.exp(-a * s))
-    below = np.where(source == "point", faces > source_layer(height, layer_km), column)
-    return np.asarray(np.diff(below) / (below[..., -1:] - below[..., :1]))
+
+    layer_km: float
+    layers: Ints
+    top: Ints  # the index of the layer that holds the column's top
+    diffusivity_m2s: Floats
+    u_ms: Floats  # eastward wind, and 0 beyond a scenario's layers
+    v_ms: Floats  # northward
+    air: Air
+    source: Floats  # each layer's share of the erupted mass
+
+    @property
+    def inside(self) -> Bools:
+        """Which layers each scenario has."""
+        return np.asarray(np.arange(self.source.shape[-1]) < self.layers[..., None])
+
+    def fall_ms(
+        self, phi: Floats | float, density_kgm3: Floats | float, shape: Floats | float
+    ) -> Floats:
+        """The fall speed in each layer, of one class of grains or of one for each scenario."""
+        phi, density_kgm3, shape = (np.asarray(v)[..., None] for v in (phi, density_kgm3, shape))
+        return fall_speed_ms(np.exp2(-phi), density_kgm3, shape, self.air)
+
+    def up_to_source(self) -> "Column":
+        """The same without the layers above the highest source, to save time."""
+        kept = ..., slice(self.top.max(initial=0) + 1)
+        air = Air(self.air.pressure_hpa[kept], self.air.temperature_c[kept])
+        return self._replace(
+            u_ms=self.u_ms[kept], v_ms=self.v_ms[kept], air=air, source=self.source[kept]
+        )
+
+    def take(self, rows: Ints) -> "Column":
+        """The columns of some scenarios, which may repeat."""
+        return Column(
+            layer_km=self.layer_km,
+            layers=self.layers[rows],
+            top=self.top[rows],
+            diffusivity_m2s=self.diffusivity_m2s[rows],
+            u_ms=self.u_ms[rows],
+            v_ms=self.v_ms[rows],
+            air=Air(self.air.pressure_hpa[rows], self.air.temperature_c[rows]),
+            source=self.source[rows],
+        )
+
+
+def column_of(
+    *,
+    rise_km: Floats | float,
+    source: Any,
+    suzuki_a: Floats | float,
+    diffusivity_m2s: Floats | float,
+    layer_km: float,
+    weather_at: Callable[[Floats], Sounding],
+) -> Column:
+    """The column of one eruption, or of an array of them. `weather_at` takes km above ground."""
+    layers = layer_count(rise_km, layer_km)
+    numbers = np.arange(layers.max(initial=1))
+    u, v, air = weather_at((numbers + 0.5) * layer_km)
+    inside = numbers < layers[..., None]
+    return Column(
+        layer_km=layer_km,
+        layers=layers,
+        top=source_layer(rise_km, layer_km),
+        diffusivity_m2s=np.asarray(diffusivity_m2s, float),
+        u_ms=u * inside,
+        v_ms=v * inside,
+        air=air,
+        source=source_fractions(rise_km, source, suzuki_a, layer_km),
+    )

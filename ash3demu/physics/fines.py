@@ -8,14 +8,11 @@ size that is run also stands for them, each weighted by how much less of it land
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, compiled
-from ash3demu.physics.column import Source, layer_count, source_fractions
+from ash3demu.physics.column import Column
 from ash3demu.physics.descent import Hops, hops, log_landing
-from ash3demu.physics.grains import diameter_mm
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.scenario import Scenarios, count, rise_km, take
-from ash3demu.physics.settling import at_floors, fall_speed_ms
-from ash3demu.physics.unit import ALOFT_TOLERANCE, MAX_SIMULATED_H
-from ash3demu.physics.wind import weather
+from ash3demu.physics.settling import at_floors
+from ash3demu.physics.timestep import ALOFT_TOLERANCE, MAX_SIMULATED_H
 
 LEAST_FRACTION = 1e-6  # of the mass, for a size to be run
 _LEAST_LANDING = 1e-9  # of the mass, on the map
@@ -29,41 +26,26 @@ _RATES_PER_CELL = np.geomspace(0.01, 3.0, 10)  # tried in Chernoff's bound
 _STENCIL_CELLS = 3  # the scheme carries ash this much further than the wind does
 _DOMAIN_OVER_MAP = 1.5  # ash must leave the whole domain for a run to end
 _BOUND_SLACK = 8.0  # Chernoff's bound on the time aloft is at least this much too high
-_SCENARIOS_AT_ONCE = 2000
 
 
-def weights_on_map(
-    scenarios: Scenarios,
-    fractions: Floats,
-    bins_phi: Ints,
-    source: Source,
-    grid: Grid,
-    layer_km: float,
-) -> Floats:
-    """Each size's weight in the deposit on this grid, shaped (scenario, bin) like its fraction."""
-    weights = fractions.copy()
-    edges = np.array([-grid.west, grid.east, -grid.south, grid.north]) + 0.5
-    for start in range(0, count(scenarios), _SCENARIOS_AT_ONCE):
-        part = slice(start, start + _SCENARIOS_AT_ONCE)
-        some = take(scenarios, part)
-        layers = layer_count(rise_km(some), layer_km)
-        u, v, air = weather(some, (np.arange(layers.max()) + 0.5) * layer_km)
-        density, shape = (some[name][:, None] for name in ("particle_density_kgm3", "shape_factor"))
-        fall = at_floors(fall_speed_ms(diameter_mm(bins_phi)[:, None, None], density, shape, air))
-        shares = source_fractions(some, source, layer_km)
-        u, v, fall, shares = (np.array(values, float, order="C") for values in (u, v, fall, shares))
-        _fold_each(
-            weights[part],
-            layers,
-            u,
-            v,
-            fall,
-            shares,
-            np.array(some["diffusivity_m2s"], float),
-            edges,
-            1000.0 * grid.cell_km,
-            1000.0 * layer_km,
-        )
+def weights_on_map(column: Column, fall_ms: Floats, fractions: Floats, grid: Grid) -> Floats:
+    """Each bin's weight in the deposit on this grid, from its fraction of the mass.
+
+    Both are shaped (scenario, bin), from coarse to fine, and `fall_ms` (bin, scenario, layer).
+    """
+    weights, edges = fractions.copy(), np.array([-grid.west, grid.east, -grid.south, grid.north])
+    _fold_each(
+        weights,
+        column.layers,
+        np.ascontiguousarray(column.u_ms),
+        np.ascontiguousarray(column.v_ms),
+        np.ascontiguousarray(at_floors(fall_ms)),
+        np.ascontiguousarray(column.source),
+        np.array(column.diffusivity_m2s),
+        edges + 0.5,
+        1000.0 * grid.cell_km,
+        1000.0 * column.layer_km,
+    )
     return weights
 
 
@@ -81,6 +63,8 @@ def _fold_each(
     layer_m: float,
 ) -> None:
     for i in range(len(weights)):
+        if weights[i].max() < LEAST_FRACTION:
+            continue
         n, diffusivity, radius_m = layers[i], diffusivity_m2s[i], edges.max() * cell_m
         rates = [hops(fall_ms[size, i, :n], diffusivity, layer_m) for size in range(len(fall_ms))]
         u, v, shares = u_ms[i, :n], v_ms[i, :n], source[i, :n]

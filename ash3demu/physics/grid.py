@@ -1,14 +1,13 @@
 """The horizontal grid: square cells, with the vent at the centre of cell (0, 0)."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """Cells from `west` to `east` and `south` to `north`, inclusive, counted from the vent's."""
 
     cell_km: float
@@ -19,19 +18,28 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self.north - self.south + 1, self.east - self.west + 1
 
     @property
     def cells(self) -> int:
+        """The number of cells."""
         return self.shape[0] * self.shape[1]
 
     @property
     def x_km(self) -> Floats:
+        """The columns' centres, east of the vent."""
         return np.arange(self.west, self.east + 1) * float(self.cell_km)
 
     @property
     def y_km(self) -> Floats:
+        """The rows' centres, north of the vent."""
         return np.arange(self.south, self.north + 1) * float(self.cell_km)
+
+    @property
+    def centres_km(self) -> Floats:
+        """A row for each cell, by rows from the south-west: km east and north of the vent."""
+        return np.stack(np.meshgrid(self.x_km, self.y_km), axis=-1).reshape(-1, 2)
 
     def __str__(self) -> str:
         x, y = self.x_km, self.y_km
@@ -43,6 +51,7 @@ class Grid:
         return self.west <= i <= self.east and self.south <= j <= self.north
 
     def widened(self, cells: int) -> "Grid":
+        """The grid with so many more cells on every side."""
         west, south = self.west - cells, self.south - cells
         return Grid(self.cell_km, west, self.east + cells, south, self.north + cells)
 
@@ -65,6 +74,7 @@ class Grid:
         return Grid(cell_km, -west, east, -south, north)
 
     def contains(self, other: "Grid") -> bool:
+        """Whether all of the other's cells are on this one."""
         across = self.west <= other.west and other.east <= self.east
         return across and self.south <= other.south and other.north <= self.north
 

@@ -1,4 +1,4 @@
-"""The time step: Ash3d's own, and the shorter one that diffusion may need.
+"""The time step: Ash3d's own, and the shorter one that diffusion may need. And when runs end.
 
 Ash3d lets K dt / dx² reach 8 or more. Above 1 its Crank-Nicolson diffusion overshoots from cell
 to cell and leaves ripples. And ash that enters the lowest layer falls for a whole step before it
@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.physics.column import Column
 
 SHORTEST_STEP_H = 1e-5  # Ash3d rounds its step down to a multiple of this
 LONGEST_STEP_H = 1.0  # Ash3d's default for DT_MAX
+MAX_SIMULATED_H = 1000.0  # Ash3d fails beyond this with a 1-D wind
+ALOFT_TOLERANCE = 1e-3  # a run ends once less than this share of its ash is aloft
 _COURANT = 0.8
 
 # A step that wind or fall speed sets is kept, up to these values of K dt / dx² and K dt / dz².
@@ -33,22 +36,15 @@ class Pace(NamedTuple):
     at_ground: Floats  # the source's mass in the lowest layer, over its mean in a layer
 
 
-def pace(
-    wind_ms: Floats | float,
-    fall_ms: Floats | float,
-    diffusivity_m2s: Floats | float,
-    source_fractions: Floats,
-    cell_km: float,
-    layer_km: float,
-) -> Pace:
-    """The rates for these fastest speeds. The last axis of `source_fractions` is the layer."""
-    km2_per_h = 3.6e-3 * np.asarray(diffusivity_m2s)
+def pace(column: Column, fall_ms: Floats, cell_km: float) -> Pace:
+    """What limits the step in a column, where `fall_ms` is the fastest class's in each layer."""
+    km2_per_h, source = 3.6e-3 * column.diffusivity_m2s, column.source
     return Pace(
-        wind=3.6 * np.asarray(wind_ms) / cell_km,
-        fall=3.6 * np.asarray(fall_ms) / layer_km,
+        wind=3.6 * np.maximum(abs(column.u_ms), abs(column.v_ms)).max(axis=-1) / cell_km,
+        fall=3.6 * (fall_ms * column.inside).max(axis=-1) / column.layer_km,
         sideways=km2_per_h / cell_km**2,
-        vertical=km2_per_h / layer_km**2,
-        at_ground=source_fractions[..., 0] * np.count_nonzero(source_fractions, axis=-1),
+        vertical=km2_per_h / column.layer_km**2,
+        at_ground=source[..., 0] * np.count_nonzero(source, axis=-1),
     )
 
 

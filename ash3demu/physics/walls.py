@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, compiled
-from ash3demu.physics.descent import DIVERGES, hops, log_legs
+from ash3demu.physics.column import Column
+from ash3demu.physics.descent import DIVERGES, Hops, hops, log_legs
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.unit import UnitRun
+from ash3demu.physics.settling import at_floors
 
 # benchmarks/walls.py measures the error that these leave.
 _LOG_SHARE = 3.8  # the round trip's share of the window's deposit is below exp(-this)
@@ -32,56 +33,40 @@ class _Bounds(NamedTuple):
     from_aloft: Floats  # from the worst height to the ground
 
 
-def clear_of_walls(unit: UnitRun, window: Grid) -> Grid:
+def clear_of_walls(column: Column, fall_ms: Floats, window: Grid) -> Grid:
     """The window, widened until the walls no longer matter inside the window itself."""
-    u, v = unit.wind_ms
-    rows, columns = window.shape
-    west, east = _margins(unit, u, v, rows, -window.west, window.east)
-    south, north = _margins(unit, v, u, columns, -window.south, window.north)
-    return Grid(
-        window.cell_km,
-        window.west - west,
-        window.east + east,
-        window.south - south,
-        window.north + north,
-    )
+    u, v, cell_m = column.u_ms, column.v_ms, 1000 * window.cell_km
+
+    def margins(
+        along_ms: Floats, across_ms: Floats, across: int, ends: tuple[int, int]
+    ) -> tuple[int, int]:
+        # Ash that a one-way crosswind carries past the window's end is of no more concern.
+        one_way = across_ms.min() >= 0 or across_ms.max() <= 0
+        loss = one_way * np.abs(across_ms) / (cell_m * max(across, _LEAST_ACROSS))
+        back, forth = (_bounds(column, fall_ms, way * along_ms, loss, cell_m) for way in (-1, 1))
+        return ends[0] - _margin(back, forth, -ends[0]), ends[1] + _margin(forth, back, ends[1])
+
+    x = margins(u, v, window.shape[0], (window.west, window.east))
+    y = margins(v, u, window.shape[1], (window.south, window.north))
+    return Grid(window.cell_km, *x, *y)
 
 
-def within_reach(unit: UnitRun, share: float) -> Grid:
-    """The part of the unit run's grid that more than this share of its ash can get to."""
+def within_reach(column: Column, fall_ms: Floats, step_h: float, grid: Grid, share: float) -> Grid:
+    """The part of the grid that more than this share of the ash can get to."""
     e_folds = -np.log(share)
-    grid, diffusivity = unit.grid, unit.inputs["diffusivity_m2s"]
-    fall = unit.face_fall_ms(max(unit.sizes))
-    column = unit.source_fractions, fall, 0 * fall, diffusivity, 1000 * unit.layer_km
     # A long Crank-Nicolson step has tails that fall only by e in every sqrt(K dt / 2).
-    tails = e_folds * np.sqrt(1.8e-3 * diffusivity * unit.step_h) / grid.cell_km
+    tails = e_folds * np.sqrt(1.8e-3 * column.diffusivity_m2s * step_h) / grid.cell_km
 
     def cells(wind_ms: Floats) -> int:
-        farthest = _bounds(_RATES / (1000 * grid.cell_km), wind_ms, *column).farthest
+        farthest = _bounds(column, fall_ms, wind_ms, 0 * wind_ms, 1000 * grid.cell_km).farthest
         return int(max(((farthest + e_folds) / _RATES).min(), tails)) + _REACH_CELLS
 
-    u, v = unit.wind_ms
+    u, v = column.u_ms, column.v_ms
     return grid.overlap(Grid(grid.cell_km, -cells(-u), cells(u), -cells(-v), cells(v)))
 
 
-def _margins(
-    unit: UnitRun, along_ms: Floats, across_ms: Floats, across: int, behind: int, ahead: int
-) -> tuple[int, int]:
-    """Cells to add to a window that reaches so many cells behind and ahead of the vent."""
-    cell_m = 1000 * unit.grid.cell_km
-    # Ash that a one-way crosswind carries past the window's end is of no more concern.
-    one_way = across_ms.min() >= 0 or across_ms.max() <= 0
-    loss = one_way * np.abs(across_ms) / (cell_m * max(across, _LEAST_ACROSS))
-    diffusivity, layer_m = unit.inputs["diffusivity_m2s"], 1000 * unit.layer_km
-    found = []
-    for phi in {min(unit.sizes), max(unit.sizes)}:
-        column = unit.source_fractions, unit.face_fall_ms(phi), loss, diffusivity, layer_m
-        back, forth = (_bounds(_RATES / cell_m, way * along_ms, *column) for way in (-1, 1))
-        found.append((_margin(back, forth, behind), _margin(forth, back, ahead)))
-    return max(cells for cells, _ in found), max(cells for _, cells in found)
-
-
 def _margin(out: _Bounds, back: _Bounds, edge: int) -> int:
+    """Cells to add beyond an edge, for little ash to go `out` that far and then come `back`."""
     k = _RATES
     # Where most ash lands beyond the edge, the little inside is easily upset.
     inside = min(max((back.landing + k * edge).min(), -_LOG_EMPTY), 0.0)
@@ -90,17 +75,19 @@ def _margin(out: _Bounds, back: _Bounds, edge: int) -> int:
     return int(np.clip(np.ceil((excess / (k[:, None] + k)).min() + stencil), 0, _MOST_MARGIN))
 
 
-@compiled
 def _bounds(
-    rates: Floats,
-    wind: Floats,
-    source: Floats,
-    fall: Floats,
-    loss: Floats,
-    diffusivity: float,
-    layer: float,
+    column: Column, fall_ms: Floats, wind_ms: Floats, loss: Floats, cell_m: float
 ) -> _Bounds:
-    column = hops(fall, diffusivity, layer)
+    """For the wind's part in one direction, of ash that is also lost at a rate in each layer."""
+    diffusivity = float(column.diffusivity_m2s)
+    rates = hops(at_floors(fall_ms), diffusivity, 1000.0 * column.layer_km)
+    return _swept(_RATES / cell_m, wind_ms, column.source, rates, loss, diffusivity)
+
+
+@compiled
+def _swept(
+    rates: Floats, wind: Floats, source: Floats, column: Hops, loss: Floats, diffusivity: float
+) -> _Bounds:
     surviving = log_legs(column, loss)
     out = np.full((3, len(rates)), DIVERGES)
     for n, k in enumerate(rates):

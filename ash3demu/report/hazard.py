@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ash3demu.analysis.hazard import ISOMASS, Hazard, Maps
-from ash3demu.analysis.population import CONDITIONAL
+from ash3demu.analysis.hazard import Hazard
+from ash3demu.analysis.hazard_maps import ISOMASS, HazardMaps
 from ash3demu.arrays import Floats
 from ash3demu.formats.files import together
 from ash3demu.formats.gis import write_contours, write_geotiff
@@ -21,7 +21,7 @@ from ash3demu.formats.table import write_table
 from ash3demu.formats.units import CF_UNITS
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid
 from ash3demu.report.map_figures import map_panels
-from ash3demu.report.page import population_facts, write_page
+from ash3demu.report.page import CONDITIONAL, population_facts, write_page
 
 _GIS_FILES = [f"{name}.{kind}" for name in ("exceedance", "isomass") for kind in ("geojson", "tif")]
 _PERCENTS = (1, 10, 25, 50, 75, 90)
@@ -54,7 +54,7 @@ def _write_files(hazard: Hazard, folder: Path) -> None:
     if hazard.maps:
         _write_netcdf(hazard, hazard.maps, folder / "hazard.nc")
         _write_gis(hazard, hazard.maps, folder)
-    sites = zip(hazard.population.emulator.sites, hazard.at_sites.T, strict=True)
+    sites = zip(hazard.population.source.sites, hazard.at_sites.T, strict=True)
     write_page(
         folder / "report.html",
         "hazard.html.j2",
@@ -68,7 +68,7 @@ def _write_files(hazard: Hazard, folder: Path) -> None:
     )
 
 
-def _write_netcdf(hazard: Hazard, maps: Maps, path: Path) -> None:
+def _write_netcdf(hazard: Hazard, maps: HazardMaps, path: Path) -> None:
     config, units = hazard.population.config, CF_UNITS[hazard.quantity]
     exceeded = f"{hazard.quantity} that is exceeded with the probability"
     variables = {
@@ -79,7 +79,7 @@ def _write_netcdf(hazard: Hazard, maps: Maps, path: Path) -> None:
     for end, values in zip(("", "_lower", "_upper"), maps.exceedance, strict=True):
         meaning = "probability of exceeding the threshold"
         if end:
-            meaning += f": its {end[1:]} bound for emulator error, of which there is none"
+            meaning += f", by the {end[1:]} bounds of any emulator's intervals"
         variables[f"exceedance{end}"] = variable("threshold y x", values, "1", meaning)
     about = {
         "title": f"{config.name}: ash-fall hazard",
@@ -91,7 +91,7 @@ def _write_netcdf(hazard: Hazard, maps: Maps, path: Path) -> None:
     write_map_file(path, map_dataset(maps.grid, config.place, variables, **about))
 
 
-def _titles(hazard: Hazard, maps: Maps) -> tuple[dict[str, Floats], dict[str, Floats]]:
+def _titles(hazard: Hazard, maps: HazardMaps) -> tuple[dict[str, Floats], dict[str, Floats]]:
     over = (f"over {threshold:g} {hazard.unit}" for threshold in hazard.thresholds)
     exceeded = (f"exceeded in {share:.0%}" for share in ISOMASS)
     return dict(zip(over, maps.exceedance[0], strict=True)), dict(
@@ -99,7 +99,7 @@ def _titles(hazard: Hazard, maps: Maps) -> tuple[dict[str, Floats], dict[str, Fl
     )
 
 
-def _write_gis(hazard: Hazard, maps: Maps, folder: Path) -> None:
+def _write_gis(hazard: Hazard, maps: HazardMaps, folder: Path) -> None:
     grid, place = maps.grid, hazard.population.config.place
     if place is None:
         log.warning("The config gives no position for the vent, so there is no GeoJSON or GeoTIFF.")
@@ -130,12 +130,12 @@ def _write_gis(hazard: Hazard, maps: Maps, folder: Path) -> None:
 
 
 def hazard_figures(hazard: Hazard) -> Iterator[tuple[str, Figure]]:
-    sites, quantity = hazard.population.emulator.sites, f"{hazard.quantity} ({hazard.unit})"
+    sites, quantity = hazard.population.source.sites, f"{hazard.quantity} ({hazard.unit})"
     names = list(sites)[:SITES_DRAWN]
     figure, axes = panel_grid(names, quantity, "probability of exceedance")
     for ax, name in zip(axes, names, strict=True):
         curve = hazard.curves[hazard.curves["site"] == name]
-        for ends, colour, label in _BANDS[: 1 if hazard.simulated else 2]:
+        for ends, colour, label in _BANDS[: min(hazard.population.source.ends, 2)]:
             band = curve[f"{ends}lower"], curve[f"{ends}upper"]
             ax.fill_between(hazard.thresholds, *band, color=colour, linewidth=0, label=label)
         ax.plot(hazard.thresholds, curve["probability"], ".-", color=POINT, linewidth=0.8)

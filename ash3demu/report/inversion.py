@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ash3demu.analysis.inversion import DISCREPANCY, Inversion
-from ash3demu.analysis.inversion.checks import Deposit, agreement
+from ash3demu.analysis.inversion.checks import MedianMap, agreement
+from ash3demu.analysis.inversion.invert import DISCREPANCY, Inversion
 from ash3demu.analysis.inversion.summary import unwrapped
+from ash3demu.core.inputs import WIND_FILE
 from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, map_dataset, variable, write_map_file
 from ash3demu.formats.table import write_table
 from ash3demu.formats.units import UNIT_NAMES
-from ash3demu.physics.scenario import WIND_FILE
 from ash3demu.report.corner import corner_plot
 from ash3demu.report.figures import POINT, TRUTH, panel_grid
 from ash3demu.report.map_figures import map_panels, round_levels
@@ -97,7 +97,7 @@ def _write_files(found: Inversion, folder: Path) -> None:
     )
 
 
-def _write_map(found: Inversion, deposit: Deposit, path: Path) -> None:
+def _write_map(found: Inversion, deposit: MedianMap, path: Path) -> None:
     config, meaning = found.population.config, "posterior median of the deposit thickness"
     variables = {
         DENSITY: variable("", float(deposit.density_kgm3), "kg m-3", "deposit density"),

@@ -15,7 +15,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from ash3demu.arrays import Bools, Floats
 from ash3demu.formats.maps import Raster
 from ash3demu.report.figures import POINT, panel_grid
-from ash3demu.study.config import Sites
+from ash3demu.study.setup.config import Sites
 
 _NAMED_SITES = 12
 _LABEL_SIZE = (0.15, 0.04)  # wide and high, as shares of the map's width

@@ -7,10 +7,12 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from ash3demu.analysis.population import CONDITIONAL, Population
+from ash3demu.analysis.population import Population
 from ash3demu.bundled import TEMPLATES
 from ash3demu.formats.files import replacing, write_text
 from ash3demu.version import __version__
+
+CONDITIONAL = "Conditional on the eruption: these are not annual probabilities."
 
 
 def write_page(path: Path, template: str, **variables: object) -> None:
@@ -43,7 +45,7 @@ def population_facts(population: Population) -> dict[str, object]:
     if config.grains:
         facts.append(("grain sizes", "a measured table"))
     facts.append(("source", config.source))
-    return {"emulator": population.emulator, "facts": facts, "conditional": CONDITIONAL}
+    return {"source": population.source, "facts": facts, "conditional": CONDITIONAL}
 
 
 def _rendered(figure: Figure) -> bytes:

@@ -56,7 +56,7 @@ def write_sensitivity(found: Sensitivity, folder: str | Path) -> list[Path]:
 
 
 def _figure(found: Sensitivity) -> Figure:
-    names = list(found.population.emulator.sites)[:SITES_DRAWN]
+    names = list(found.population.source.sites)[:SITES_DRAWN]
     output = "log thickness" if found.log else "thickness"
     figure, axes = panel_grid(names, f"share of the variance of {output}", "")
     for ax, name in zip(axes, names, strict=True):

@@ -9,8 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ash3demu.emulators.learning import advice
-from ash3demu.emulators.scores import ALL, MAPS, Validation, by_subset
-from ash3demu.formats.files import write_text
+from ash3demu.emulators.scores import ALL, LEAST_HIT_RATE, MAPS, Validation, by_subset, score
+from ash3demu.formats.files import together, write_text
+from ash3demu.formats.guard import Output, guard
+from ash3demu.formats.kinds import Kind
 from ash3demu.formats.table import write_table
 from ash3demu.report import figures
 from ash3demu.report.diagnostics import diagnostic_figures, probability_error_figures
@@ -54,7 +56,32 @@ def threshold_tables(validation: Validation) -> dict[str, list[list[str]]]:
 
 def conclusions(validation: Validation) -> list[str]:
     curves = (f"{method}: {advice(curve)}" for method, curve in validation.learning.items())
-    return [*validation.verdicts(), _worst_chance(validation), *curves]
+    return [*verdicts(validation), _worst_chance(validation), *curves]
+
+
+def verdicts(validation: Validation) -> list[str]:
+    """Whether each method's intervals pass the rule of the Hunter subregion's assessment."""
+    lines = []
+    for row in validation.comparison:
+        word, side = ("passes", "within") if row["adequate"] else ("FAILS", "below")
+        line = (
+            f"{row['method']} {word}: its 95% intervals hit {row['efc']:.1f}% of the time, "
+            f"{side} the rule's 90 to 100%."
+        )
+        if validation.folds:
+            failing = sum(rate < LEAST_HIT_RATE for rate in row["hit_rates"])
+            line += f" Folds that fall short: {failing} of {len(row['hit_rates'])}."
+        sites = validation.by_method[row["method"]].groupby("site", sort=False)
+        short = [str(name) for name, runs in sites if score(runs)["efc"] < LEAST_HIT_RATE]
+        if len(sites) > 1 and short:
+            line += f" Sites that fall short: {', '.join(short)}."
+        lines.append(line)
+    return lines
+
+
+def as_json(validation: Validation) -> str:
+    """All the scores and the verdicts, as JSON."""
+    return json.dumps(validation.summary() | {"verdicts": verdicts(validation)}, indent=2)
 
 
 def _worst_chance(validation: Validation) -> str:
@@ -70,9 +97,9 @@ def _worst_chance(validation: Validation) -> str:
     )
 
 
-def table_row(score: dict[str, Any], columns: dict[str, str]) -> list[str]:
+def table_row(scores: dict[str, Any], columns: dict[str, str]) -> list[str]:
     def shown(key: str) -> str:
-        value = score[key]
+        value = scores[key]
         if value is None or isinstance(value, str):
             return value or "-"
         return format(value, _FORMATS[key]) if key in _FORMATS else _round(value)
@@ -84,13 +111,20 @@ def _round(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def report_files(page: Path) -> tuple[Path, Path, Path]:
-    return page, page.with_suffix(".json"), page.with_suffix(".csv")
+def report_outputs(page: Path) -> list[Output]:
+    """The files of a report: its page, its scores and its held-out runs."""
+    scores, runs = page.with_suffix(".json"), page.with_suffix(".csv")
+    return [Output(page, Kind.OTHER), Output(scores, Kind.OTHER), Output(runs, Kind.TABLE)]
 
 
 def write_report(validation: Validation, page: str | Path) -> None:
     """Write the page, and the scores (.json) and held-out runs (.csv) under the same name."""
-    page, scores_file, runs_file = report_files(Path(page))
+    outputs = report_outputs(Path(page))
+    with guard(*outputs, made_from=validation), together(outputs):
+        _write_files(validation, Path(page))
+
+
+def _write_files(validation: Validation, page: Path) -> None:
     summary = validation.summary()
     sites = []
     for number, (name, runs) in enumerate(validation.held_out.groupby("site", sort=False)):
@@ -114,8 +148,8 @@ def write_report(validation: Validation, page: str | Path) -> None:
         conclusions=conclusions(validation),
         diagnostics=list(diagnostic_figures(validation)),
     )
-    write_text(scores_file, json.dumps(summary, indent=2) + "\n")
-    write_table(runs_file, validation.held_out)
+    write_text(page.with_suffix(".json"), as_json(validation) + "\n")
+    write_table(page.with_suffix(".csv"), validation.held_out)
 
 
 def _figures(

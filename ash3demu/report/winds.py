@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.projections.polar import PolarAxes
 from matplotlib.ticker import MaxNLocator
 
-from ash3demu.physics.wind import Profile
+from ash3demu.core.weather import Profile
 
 _SECTORS, _PANELS = 16, 6
 _SPEEDS_MS = (0, 5, 10, 20, 30, 50, np.inf)

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from ash3demu.arrays import Floats
-from ash3demu.physics.timestep import SHORTEST_STEP_H
-from ash3demu.physics.unit import ALOFT_TOLERANCE, UnitRun
+from ash3demu.core.case import Case
+from ash3demu.physics.timestep import ALOFT_TOLERANCE, SHORTEST_STEP_H
 
 MAX_DOMAIN_CELLS = 100_000_000  # in all layers: Ash3d needs some 20 GB for these
 _LOG_ROUNDING = 2e-5  # Ash3d logs volumes to five decimals
@@ -29,7 +29,7 @@ class Deposit(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """Two simulators with the same identity give the same results."""
+    """A simulator's name and build. Two with the same identity give the same results."""
 
     name: str
     build: str
@@ -56,7 +56,10 @@ class Cancelled(Exception):
 
 
 class Flag(Protocol):
-    def is_set(self) -> bool: ...
+    """Something that another thread can raise, such as a `threading.Event`."""
+
+    def is_set(self) -> bool:
+        """Whether it is raised."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,11 @@ class Deadline:
 
     @classmethod
     def start(cls, seconds: float, cancel: Flag | None = None) -> "Deadline":
+        """A deadline so many seconds from now."""
         return cls(seconds, cancel or Event(), monotonic())
 
     def check(self) -> None:
+        """Raise `Cancelled` or `RunUnfinished` if the run must stop."""
         if self.cancel.is_set():
             raise Cancelled
         if monotonic() - self.started > self.seconds:
@@ -79,25 +84,28 @@ class Deadline:
 
 
 class Simulator(Protocol):
-    @property
-    def identity(self) -> Identity: ...
+    """Turns a case into a deposit."""
 
-    def simulate(self, unit: UnitRun, deadline: Deadline) -> Deposit:
+    @property
+    def identity(self) -> Identity:
+        """What results from this simulator are recorded as coming from."""
+
+    def simulate(self, case: Case, deadline: Deadline) -> Deposit:
         """A deposit that has passed `accept`. Raises RunFailed otherwise."""
 
 
-def require_feasible(unit: UnitRun) -> None:
+def require_feasible(case: Case) -> None:
     """Refuse a domain that is too large, or a step so short that Ash3d would only warn of it."""
-    if unit.grid.cells * unit.layers > MAX_DOMAIN_CELLS:
+    if case.grid.cells * case.column.layers > MAX_DOMAIN_CELLS:
         raise RunFailed(
             f"the domain is over the limit of {MAX_DOMAIN_CELLS:,} cells, so use larger "
-            f"ones or state a smaller extent: {unit.grid}, {unit.layers} layers"
+            f"ones or state a smaller extent: {case.grid}, {case.column.layers} layers"
         )
-    if unit.step_h < SHORTEST_STEP_H:
+    if case.step_h < SHORTEST_STEP_H:
         raise RunFailed("the cells or layers are too small for any stable time step")
 
 
-def accept(unit: UnitRun, deposit: Deposit) -> Deposit:
+def accept(case: Case, deposit: Deposit) -> Deposit:
     """Check a deposit, and return it without any slight undershoot."""
     thickness = deposit.thickness_mm
     volumes = deposit.erupted_km3, deposit.landed_km3, deposit.outflow_km3
@@ -111,7 +119,7 @@ def accept(unit: UnitRun, deposit: Deposit) -> Deposit:
             f"ash was still aloft at the end: {aloft:.2%} after {deposit.simulated_h:.4g} h"
         )
     # An empty map passes only if the account says that everything blew out of the grid.
-    mapped = float(thickness.sum(dtype=float)) / unit.mm_per_cell
+    mapped = float(thickness.sum(dtype=float)) / case.mm_per_cell
     if abs(mapped - deposit.landed_km3) > _LOG_ROUNDING + _BALANCE * deposit.landed_km3:
         raise RunFailed(
             f"the map does not hold the ash that landed: {mapped:.5f} km3 "
@@ -119,14 +127,14 @@ def accept(unit: UnitRun, deposit: Deposit) -> Deposit:
         )
     if aloft < -ALOFT_TOLERANCE:
         raise RunFailed(f"more ash came down than went up: by {-aloft:.2%}")
-    return deposit._replace(thickness_mm=without_undershoot(unit, thickness))
+    return deposit._replace(thickness_mm=without_undershoot(case, thickness))
 
 
-def without_undershoot(unit: UnitRun, thickness: Floats) -> Floats:
+def without_undershoot(case: Case, thickness: Floats) -> Floats:
     """The map with its negative cells set to zero, and the rest scaled down to keep its mass."""
     positive = np.maximum(thickness, 0, dtype=float)
     net, gross = float(thickness.sum(dtype=float)), float(positive.sum())
-    if gross - net > _UNDERSHOOT * abs(net) + 1e-12 * unit.mm_per_cell:
+    if gross - net > _UNDERSHOOT * abs(net) + 1e-12 * case.mm_per_cell:
         raise RunFailed(
             "the deposit swings below zero, and needs a smaller grid.max_step_h: "
             f"down to {thickness.min():.3g} mm"

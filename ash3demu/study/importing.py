@@ -6,24 +6,28 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Ints
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.guard import check_new_folder
 from ash3demu.formats.table import Table, as_text
-from ash3demu.physics.scenario import Scenarios, take
 from ash3demu.simulators.base import Identity
-from ash3demu.study import store
-from ash3demu.study.config import Config
 from ash3demu.study.design import new_study
-from ash3demu.study.harvest import harvest
-from ash3demu.study.library import Library
-from ash3demu.study.loading import load_config
-from ash3demu.study.plan import one_unit_each
-from ash3demu.study.scenarios import read_scenario_table, scenarios_in
-from ash3demu.study.study import Study
+from ash3demu.study.setup.config import Config
+from ash3demu.study.setup.library import Library
+from ash3demu.study.setup.loading import load_config
+from ash3demu.study.setup.planning import one_case_each
+from ash3demu.study.setup.tables import read_scenario_table, scenarios_in
+from ash3demu.study.store import writing
+from ash3demu.study.store.database import STATUSES, set_meta
+from ash3demu.study.store.folder import Study
+from ash3demu.study.store.harvest import harvest
 
 
 def import_results(config: Config | str | Path, table: str | Path, folder: str | Path) -> Study:
-    """The table has a row per run and site. Runs are numbered again, in order of appearance."""
+    """Make a study from a table of results, with a row per run and site.
+
+    Runs are numbered again, in order of appearance.
+    """
     check_new_folder(Path(folder))
     config = load_config(config)
     rows = read_scenario_table(Path(table), config)
@@ -48,18 +52,18 @@ def import_results(config: Config | str | Path, table: str | Path, folder: str |
     worst = np.zeros(len(first), int)
     np.maximum.at(worst, run, status)
     outcomes = (
-        store.Outcome(unit, store.STATUSES[code], None, f"{store.STATUSES[code]} when imported")
+        writing.Outcome(unit, STATUSES[code], None, f"{STATUSES[code]} when imported")
         if code
-        else store.Outcome(unit, "done", None, at_sites_mm=per_km3[unit])
+        else writing.Outcome(unit, "done", None, at_sites_mm=per_km3[unit])
         for unit, code in enumerate(worst)
     )
     with new_study(config.changed(runs=len(first)), Path(folder), inputs) as db:
         origin = f"table {rows.path.name}"
-        store.set_meta(db, "imported", rows.path.name)
-        store.add_scenarios(
-            db, take(inputs, first), library, one_unit_each(len(first)), origin, None
+        set_meta(db, "imported", rows.path.name)
+        writing.add_scenarios(
+            db, inputs.take(first), library, one_case_each(len(first)), origin, None
         )
-        store.record(db, store.start_batch(db, Identity("imported", origin), 1), outcomes)
+        writing.record(db, writing.start_batch(db, Identity("imported", origin), 1), outcomes)
     harvest(folder)
     return Study(folder)
 
@@ -86,17 +90,16 @@ def _statuses(rows: Table) -> Ints:
         return np.zeros(len(rows), int)
     words = np.strings.lower(rows.text("status")).tolist()
     for row, word in enumerate(words):
-        if word not in store.STATUSES:
+        if word not in STATUSES:
             raise InputError(
-                f"{rows.where(row, 'status')}: '{word}' is not a status. "
-                + suggest(word, store.STATUSES)
+                f"{rows.where(row, 'status')}: '{word}' is not a status. " + suggest(word, STATUSES)
             )
-    return np.array([store.STATUSES.index(word) for word in words])
+    return np.array([STATUSES.index(word) for word in words])
 
 
 def _runs(rows: Table, inputs: Scenarios, site: Ints) -> Ints:
     """Rows of one run share its `run` label or, with no such column, its inputs."""
-    frame = pd.DataFrame(inputs)
+    frame = pd.DataFrame(inputs.table())
     same_inputs = frame.groupby(list(inputs), sort=False).ngroup()
     if "run" not in rows:
         repeat = same_inputs.groupby([same_inputs, site]).cumcount()

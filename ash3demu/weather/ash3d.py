@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ash3demu.core.weather import Profile, components
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
 from ash3demu.formats.fortran import leading_numbers
 from ash3demu.physics.atmosphere import standard_air, standard_height_km
-from ash3demu.physics.wind import Profile, components
 from ash3demu.weather.checks import WindFile, check_polar, checked
 
 _MAX_BYTES = 1_000_000

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.core.inputs import INPUTS
+from ash3demu.core.weather import Profile
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
 from ash3demu.formats.table import MAX_BYTES
 from ash3demu.physics.atmosphere import standard_air
-from ash3demu.physics.scenario import INPUTS
-from ash3demu.physics.wind import Profile
 
 COLUMNS = ["height_km", "u_ms", "v_ms", "pressure_hpa", "temperature_c"]
 _HEIGHT_KM = (-1.0, 120.0)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.core.weather import Profile
 from ash3demu.errors import InputError
 from ash3demu.formats.netcdf import floats, users_dataset
 from ash3demu.formats.times import TO_THE_MINUTE, axis_dates
 from ash3demu.physics.atmosphere import standard_height_km
-from ash3demu.physics.wind import Profile
 from ash3demu.weather.checks import NoProfile, WindFile, checked
 
 if TYPE_CHECKING:

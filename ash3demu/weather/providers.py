@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ash3demu.core.weather import Profile
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.netcdf import is_netcdf
 from ash3demu.formats.table import write_table
-from ash3demu.physics.wind import Profile
 from ash3demu.weather import ash3d, era5, tables, wyoming
 from ash3demu.weather.checks import COLUMNS, NoProfile, WindFile, first_lines
 

@@ -5,11 +5,11 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from ash3demu.core.weather import Profile, components
 from ash3demu.errors import InputError
 from ash3demu.formats.header import column_key
 from ash3demu.formats.table import read_table
 from ash3demu.formats.times import date_in_name
-from ash3demu.physics.wind import Profile, components
 from ash3demu.weather.checks import COLUMNS, WindFile, check_polar, checked
 
 _TEPHRA2 = (

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.core.weather import Profile, components
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
 from ash3demu.formats.times import TO_THE_MINUTE, parse_dates
-from ash3demu.physics.wind import Profile, components
 from ash3demu.weather.checks import NoProfile, WindFile, check_polar, checked
 
 _MAX_BYTES = 200_000_000

@@ -7,23 +7,22 @@ import pandas as pd
 
 from ash3demu.analysis.inversion.likelihood import on_log_scale
 from ash3demu.analysis.inversion.target import Forward
+from ash3demu.analysis.sources.base import DepositSource
 from ash3demu.arrays import Bools, Floats
-from ash3demu.emulators.emulator import Emulator
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.formats.observations import BOUND_SIGNS, Observations
-from ash3demu.physics.eruption import kgm2_per_mm
-from ash3demu.physics.scenario import Scenarios, take
 
 _MAPS, _MAP_VALUES = 100, 20_000_000
 _NOISE_DRAWS = 10
 
 
-class Deposit(NamedTuple):
+class MedianMap(NamedTuple):
     thickness_mm: Floats  # the posterior median of each cell
     density_kgm3: float
 
 
 def _per_mm(scenarios: Scenarios) -> float:
-    return float(np.median(kgm2_per_mm(scenarios)))
+    return float(np.median(scenarios.kgm2_per_mm))
 
 
 def fit_table(
@@ -71,7 +70,8 @@ def agreement(fit: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def median_map(emulator: Emulator, scenarios: Scenarios) -> Deposit:
-    count = min(_MAPS, _MAP_VALUES // emulator.config.map_grid.cells)
-    maps = [one.thickness_mm for one in emulator.maps_of(take(scenarios, slice(count)))]
-    return Deposit(np.median(maps, axis=0), 1000 * _per_mm(scenarios))
+def median_map(source: DepositSource, scenarios: Scenarios) -> MedianMap:
+    """Each cell's median over the first few of the posterior's draws."""
+    count = min(_MAPS, _MAP_VALUES // source.config.map_grid.cells)
+    maps = source.maps(scenarios.take(slice(count)))
+    return MedianMap(np.median(maps, axis=0), 1000 * _per_mm(scenarios))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ash3demu.analysis.inversion.sampling import diagnose
 from ash3demu.arrays import Floats
-from ash3demu.study.sections import Range
+from ash3demu.study.setup.sections import Range
 
 LEVELS = {"median": 0.5, "lower_90": 0.05, "upper_90": 0.95, "lower_95": 0.025, "upper_95": 0.975}
 DIRECTION = "wind_from_deg"

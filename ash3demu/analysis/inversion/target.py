@@ -17,8 +17,9 @@ from ash3demu.analysis.inversion.guide import Guide
 from ash3demu.analysis.inversion.likelihood import Discrepancy, Likelihood, on_log_scale
 from ash3demu.analysis.population import Population
 from ash3demu.arrays import Floats
-from ash3demu.physics.scenario import AMOUNTS, WIND_FILE, Scenarios
-from ash3demu.study.drawing import scenarios_at, varied_inputs
+from ash3demu.core.inputs import AMOUNTS, WIND_FILE
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.study.setup.drawing import scenarios_at, varied_inputs
 
 Forward = Callable[[Scenarios], tuple[Floats, Floats]]  # the mean and sd, by scenario and site
 Density = Callable[[Floats], tuple[Floats, Floats]]  # the log prior and the log likelihood
@@ -151,7 +152,9 @@ def _wind_axes(population: Population) -> Floats:
     if len(profiles) < 2:
         return np.zeros((1, 1))
     heights = np.linspace(config.ground_km, config.inputs["height_km"].high, 30)
-    drift = np.array([one.at(heights)[:2].cumsum(axis=1) / np.arange(1, 31) for one in profiles])
+    drift = np.array(
+        [one.anomalies(heights)[:2].cumsum(axis=1) / np.arange(1, 31) for one in profiles]
+    )
     drift = drift.reshape(len(profiles), -1)
     left, sizes, _ = np.linalg.svd(drift - drift.mean(axis=0), full_matrices=False)
     return np.asarray((left * sizes)[:, :_WIND_AXES])

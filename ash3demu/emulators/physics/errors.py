@@ -157,11 +157,13 @@ def _needed(share: Floats, misses: Floats, runs: int, coverage: float) -> Floats
     return np.asarray(np.interp(_LEVELS, middles, np.clip(needed, *_FACTORS)))
 
 
-def pooled(by_size: Floats, correlation: float) -> Floats:
-    """The sd of a sum over the middle axis, where sizes k bins apart correlate as correlation^k."""
-    bins = np.arange(by_size.shape[1])
-    matrix = correlation ** abs(bins[:, None] - bins)
-    return np.asarray(np.sqrt((by_size * (matrix @ by_size)).sum(axis=1)))
+def pooled(by_class: Floats, phi: Floats, correlation: float) -> Floats:
+    """The sd of a sum over classes, whose errors correlate as correlation^k when k phi apart.
+
+    `by_class` holds their sds, shaped (scenario, class, place), and `phi` is (scenario, class).
+    """
+    matrix = correlation ** abs(phi[:, :, None] - phi[:, None, :])
+    return np.asarray(np.sqrt((by_class * (matrix @ by_class)).sum(axis=1)))
 
 
 def size_correlation(evidence: Evidence, without: list[Committee], fold: Ints) -> float:
@@ -171,15 +173,15 @@ def size_correlation(evidence: Evidence, without: list[Committee], fold: Ints) -
     keys = {
         "run": evidence.scenario[single],
         "place": evidence.place[single],
-        "bin": evidence.bin[sums.starts[single]],
+        "phi": evidence.phi[sums.starts[single]],
     }
     z = np.zeros(len(single))
     for k, committee in enumerate(without):
-        held = fold[keys["run"]] == k
+        held = fold[evidence.scenario[single]] == k
         mean, error = committee.predict(sums.x[sums.starts[single[held]]].astype(float))
         z[held] = np.clip((sums.y[single[held]] - mean) / error, -6, 6)
     errors = pd.DataFrame({**keys, "z": z})
-    pairs = errors.merge(errors.assign(bin=errors["bin"] + 1), on=list(keys))
+    pairs = errors.merge(errors.assign(phi=errors["phi"] + 1), on=list(keys))
     a, b = pairs["z_x"].to_numpy(), pairs["z_y"].to_numpy()
     together = a @ b + _USUAL_CORRELATION * _WORTH_PAIRS
     return float(np.clip(together / (np.sqrt((a @ a) * (b @ b)) + _WORTH_PAIRS), 0, 1))

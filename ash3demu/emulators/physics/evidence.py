@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
-from ash3demu.emulators.base import Training
+from ash3demu.core.grains import GrainClasses
+from ash3demu.emulators.base import Training, TrainingMaps
 from ash3demu.emulators.physics.prior import LIVE, Probes, Survey
 from ash3demu.gp.sparse import Sums
 from ash3demu.parallel import in_parallel
-from ash3demu.physics.scenario import count, take
-from ash3demu.physics.unit import mm_per_cell
-from ash3demu.study.harvest import unit_maps, units_of
-from ash3demu.study.plan import simulated_fractions
+from ash3demu.study.setup.planning import simulated_classes
 
 _ROWS = 200_000
 _CELLS_PER_SIZE = 40
@@ -27,36 +25,39 @@ class Evidence(NamedTuple):
     sums: Sums
     scenario: Ints  # of each observation
     place: Ints  # its cell or site
-    bin: Ints  # of each row
+    phi: Floats  # of each row
 
 
 def gather(training: Training) -> Evidence:
     """Cells of each unit run's map or, where there are no maps, the sums at the sites."""
-    pieces = _at_sites(training) if training.study.imported else _from_maps(training)
+    pieces = _from_maps(training, training.maps) if training.maps else _at_sites(training)
     x, share, counts, y, weight, *about = map(np.concatenate, zip(*pieces, strict=True))
     return Evidence(Sums(x, share, np.r_[0, counts.cumsum()], y, weight), *about)
 
 
 def _at_sites(training: Training) -> list[tuple[Floats | Ints, ...]]:
-    config, runs = training.config, count(training.scenarios)
+    config, runs = training.config, len(training.scenarios)
     probes = Probes.of_points(config.map_grid, np.array(list(training.sites.values())))
     step = probes.scenarios_at_once(len(config.bins.sizes))
 
     def observe(start: int) -> tuple[Floats | Ints, ...]:
         rows = np.arange(start, min(start + step, runs))
-        scenarios = take(training.scenarios, rows)
-        survey = Survey(config, scenarios, simulated_fractions(config, scenarios), probes.window)
-        truth = training.per_km3[rows] / mm_per_cell(scenarios, config.grid.cell_km)[:, None]
+        scenarios = training.scenarios.take(rows)
+        survey = Survey(config, scenarios, simulated_classes(config, scenarios), probes.window)
+        truth = training.per_km3[rows] / scenarios.mm_per_cell(config.grid.cell_km)[:, None]
         places = np.broadcast_to(np.arange(truth.shape[1]), truth.shape)
         return _observations(survey, probes, rows, places, truth)
 
     return in_parallel(observe, range(0, runs, step))
 
 
-def _from_maps(training: Training) -> list[tuple[Floats | Ints, ...]]:
+def _from_maps(training: Training, maps: TrainingMaps) -> list[tuple[Floats | Ints, ...]]:
     config, grid = training.config, training.config.map_grid
-    units, scenario, phi = units_of(training.study, training.runs)
-    probes, sizes = Probes.of_cells(grid), 1 if phi is not None else len(config.bins.sizes)
+    plan, grain = maps.plan, maps.plan.new.grain
+    needed = np.isin(plan.part_run, training.runs)
+    units, first = np.unique(plan.part_case[needed], return_index=True)
+    scenario = np.searchsorted(training.runs, plan.part_run[needed][first])
+    probes, sizes = Probes.of_cells(grid), 1 if grain is not None else len(config.bins.sizes)
     most = min(_CELLS_PER_SIZE * min(sizes, 4), grid.cells)
     each = int(np.clip(_ROWS // (sizes * len(units)), 2, most))
     # Cells near the sites and the vent are likelier, and the first site's own is always taken.
@@ -67,22 +68,22 @@ def _from_maps(training: Training) -> list[tuple[Floats | Ints, ...]]:
 
     def observe(start: int) -> tuple[Floats | Ints, ...]:
         part = slice(start, start + step)
-        scenarios = take(training.scenarios, scenario[part])
-        if phi is None:
+        scenarios = training.scenarios.take(scenario[part])
+        if grain is None:
             # A run of all sizes together erupts 1 km³ of just those that are simulated.
-            fractions = simulated_fractions(config, scenarios)
-            fractions /= fractions.sum(axis=1, keepdims=True)
+            classes = simulated_classes(config, scenarios)
+            classes.fraction[:] /= classes.fraction.sum(axis=1, keepdims=True)
         else:
-            fractions = (phi[part, None] == config.bins.sizes).astype(float)
-        survey = Survey(config, scenarios, fractions, probes.window)
+            phi, density, shape = grain[units[part]].T[:, :, None]
+            classes = GrainClasses(phi, density, shape, np.ones(phi.shape))
+        survey = Survey(config, scenarios, classes, probes.window)
         size = survey.summed(survey.envelope)[:, probes.cells[:, 0]]
         # The shortest waits of a race between exponential clocks are a weighted sample.
         wait = np.random.default_rng(start).exponential(size=size.shape)
         wait /= size**_THICK_APPEAL * appeal * (size > LIVE) + 1e-30
         wait[:, anchor] = 0
         places = np.argpartition(wait, each - 1, axis=1)[:, :each]
-        truth = np.take_along_axis(unit_maps(training.study, units[part]), places, axis=1)
-        truth = truth / mm_per_cell(scenarios, grid.cell_km)[:, None]
+        truth = np.take_along_axis(maps.case_shares(units[part]), places, axis=1)
         return _observations(survey, probes, scenario[part], places, truth)
 
     return in_parallel(observe, range(0, len(units), step))
@@ -113,5 +114,5 @@ def _observations(
         size.ravel()[kept] ** _THICK_WEIGHT,
         scenario[kept // places.shape[1]],
         places.ravel()[kept],
-        survey.bin[unit][order],
+        survey.classes.phi[survey.scenario, survey.bin][unit][order],
     )

@@ -7,20 +7,21 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ash3demu.arrays import Bools, Floats, Ints
-from ash3demu.physics.grid import Grid
-from ash3demu.physics.scenario import Scenarios
-from ash3demu.physics.steady.batch import (
+from ash3demu.core.grains import GrainClasses
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.emulators.physics.steady.batch import (
     clear_cells,
     describe_cells,
     edge_cells,
     rough_landings,
     steady_fields,
 )
-from ash3demu.physics.steady.cells import FLOOR
-from ash3demu.physics.steady.edges import BROAD
-from ash3demu.physics.steady.series import RIM, Box
-from ash3demu.physics.steady.steps import unit_steps
-from ash3demu.study.config import Config
+from ash3demu.emulators.physics.steady.cells import FLOOR
+from ash3demu.emulators.physics.steady.edges import BROAD
+from ash3demu.emulators.physics.steady.series import RIM, Box
+from ash3demu.emulators.physics.steady.steps import unit_steps
+from ash3demu.physics.grid import Grid
+from ash3demu.study.setup.config import Config
 
 LIVE = 3 * FLOOR  # a smaller envelope is the series' own error, and gets no correction
 _NEAR_CELLS = 3.0
@@ -41,8 +42,9 @@ class Probes(NamedTuple):
     def of_cells(cls, grid: Grid) -> "Probes":
         window = grid.widened(RIM)
         cells = window.crop(np.arange(window.cells).reshape(window.shape), grid)  # type: ignore[arg-type]
-        km = np.stack(np.meshgrid(grid.x_km, grid.y_km), axis=-1).reshape(-1, 2)
-        return cls(window, cells.reshape(-1, 1).astype(int), np.ones((grid.cells, 1)), km)
+        return cls(
+            window, cells.reshape(-1, 1).astype(int), np.ones((grid.cells, 1)), grid.centres_km
+        )
 
     @classmethod
     def of_points(cls, grid: Grid, points_km: Floats) -> "Probes":
@@ -74,14 +76,16 @@ def _flat(indices: Ints) -> Ints:
 class Survey:
     """Values are shares of the ash, shaped (unit run, cell of the window)."""
 
-    def __init__(self, config: Config, scenarios: Scenarios, fractions: Floats, window: Grid):
-        self.scenario, self.bin = np.nonzero(fractions)
-        self.fraction = fractions[self.scenario, self.bin]
-        sizes, grid = config.bins.sizes, config.grid
-        coarsest = (fractions > 0).argmax(axis=1)[self.scenario]
-        pace = sizes[coarsest if config.bins.run == "together" else self.bin]
-        spacing = grid.cell_km, grid.layer_km, grid.max_step_h
-        steps = unit_steps(scenarios, self.scenario, sizes[self.bin], pace, config.source, *spacing)
+    def __init__(self, config: Config, scenarios: Scenarios, classes: GrainClasses, window: Grid):
+        self.scenario, self.bin = np.nonzero(classes.fraction)
+        self.classes, self.fraction = classes, classes.fraction[self.scenario, self.bin]
+        grid, column = config.grid, scenarios.column(config.grid.layer_km).take(self.scenario)
+        pace_ms = fall_ms = column.fall_ms(*classes.grains(self.scenario, self.bin).T)
+        if config.bins.run == "together":  # the fastest class sets the step of all
+            first = np.flatnonzero(np.diff(self.scenario, prepend=-1))
+            pace_ms = np.maximum.reduceat(fall_ms, first)[self.scenario]
+        duration_h = scenarios["duration_h"][self.scenario]
+        steps = unit_steps(column, fall_ms, pace_ms, duration_h, grid.cell_km, grid.max_step_h)
         self._setting = steps, _box(config.map_grid), _box(window)
         self._walled = grid.x_km is not None
         self._fields = steady_fields(*self._setting, self._walled)

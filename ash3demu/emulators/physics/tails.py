@@ -30,8 +30,8 @@ class SizeShares(NamedTuple):
     edge_error: Floats
 
 
-def size_shares(survey: Survey, committee: Committee, cells: Ints, minor: float) -> SizeShares:
-    """A size with less than the share `minor` of a cell goes without its correction."""
+def size_shares(survey: Survey, committee: Committee, cells: Ints) -> SizeShares:
+    """Each class's deposit and its typical error in these cells of the survey's window."""
     mean, envelope = survey.prior[:, cells], survey.envelope[:, cells]
     doubt = _doubt(survey, cells)
     edge, edge_error = np.zeros((2, *mean.shape))
@@ -40,9 +40,7 @@ def size_shares(survey: Survey, committee: Committee, cells: Ints, minor: float)
     ripple = 1 - _ramp(edge / envelope, *_RIPPLE)
 
     error, live = envelope.copy(), (envelope > LIVE) & (doubt * ripple < 1)
-    least = minor * survey.summed(envelope)[survey.scenario] / survey.fraction[:, None]
-    error[live & (envelope <= least)] *= committee.signal
-    unit, column = corrected = np.nonzero(live & (envelope > least))
+    unit, column = corrected = np.nonzero(live)
     correction, relative_error = committee.predict(survey.describe(unit, cells[column]))
     mean[corrected] = np.maximum(mean[corrected] + envelope[corrected] * correction, 0)
     error[corrected] *= relative_error

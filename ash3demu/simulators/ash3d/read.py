@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ash3demu.core.case import Case
 from ash3demu.formats.netcdf import open_dataset
-from ash3demu.physics.unit import UnitRun
 from ash3demu.simulators.ash3d.parameters import parameters_set, parameters_used, require_used
 from ash3demu.simulators.base import Deposit, RunFailed
 
 # Hours, the date, then source, deposit, aloft, outflow and total in fields of 12 columns.
 _STEP_ROW = re.compile(r"([\d.]+) +\d{10}:\d\d(.{12})(.{12}).{12}(.{12}).{12}")
-_DENSITIES = {"MagmaDensity": "magma_density_kgm3", "DepositDensity": "deposit_density_kgm3"}
+_DENSITIES = ("MagmaDensity", "DepositDensity")
 _LOG_END_BYTES = 20_000
 
 
@@ -27,7 +27,8 @@ def log_excerpt(path: Path) -> str:
         return (text + file.read()).decode(errors="replace")
 
 
-def read_deposit(output: Path, log: str, control: str, unit: UnitRun) -> Deposit:
+def read_deposit(output: Path, log: str, control: str, case: Case) -> Deposit:
+    """The deposit in Ash3d's output, once its log, grid and parameters show the run asked for."""
     if "Normal completion" not in log or not (rows := _STEP_ROW.findall(log)):
         raise RunFailed("Ash3d exited with code 0, but its log does not show a finished run")
     try:
@@ -51,12 +52,14 @@ def read_deposit(output: Path, log: str, control: str, unit: UnitRun) -> Deposit
             f"Ash3d's netCDF is damaged: {getattr(error, 'strerror', error)}"
         ) from error
 
-    grid = unit.grid
+    grid = case.grid
     if thickness.shape != grid.shape or not np.allclose(
         np.r_[x, y], np.r_[grid.x_km, grid.y_km], rtol=0, atol=0.01 * grid.cell_km
     ):
         raise RunFailed(f"Ash3d's grid is not the one asked for: {grid}")
-    densities = [(name, f"{unit.inputs[key]:.9g}") for name, key in _DENSITIES.items()]
+    densities = [
+        (name, f"{kgm3:.9g}") for name, kgm3 in zip(_DENSITIES, case.densities, strict=True)
+    ]
     for name, asked in [*densities, *parameters_set(control)]:
         require_used(name, asked, used)
     return Deposit(thickness, erupted, landed, outflow, hours)

@@ -1,4 +1,4 @@
-"""Lays a unit run out as the flat arrays that `sweeps.py` steps, and reads maps back."""
+"""Lays a case out as the flat arrays that `sweeps.py` steps, and reads maps back."""
 
 import math
 from collections.abc import Iterator
@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ash3demu.arrays import Floats, compiled
+from ash3demu.core.case import Case
+from ash3demu.core.eruption import Grain
 from ash3demu.physics.grid import Grid
-from ash3demu.physics.unit import MAX_SIMULATED_H, UnitRun
+from ash3demu.physics.settling import at_floors
+from ash3demu.physics.timestep import MAX_SIMULATED_H
 from ash3demu.simulators.builtin.lanes import WIDTH
-from ash3demu.simulators.builtin.region import MASS, Air, empty_ranges
+from ash3demu.simulators.builtin.region import MASS, Airborne, empty_ranges
 from ash3demu.simulators.builtin.sweeps import Scheme
 
 _STILL = 1e-8  # a smaller Courant number moves nothing in float32
@@ -18,12 +21,16 @@ _BOXED_STEPS = 30  # times K dt / (2 dx²): after that the cloud's box has outru
 
 
 class Layout:
-    """With no wind across an axis, rows run along it, and only one half is kept if both match."""
+    """A case's cells in memory.
 
-    def __init__(self, unit: UnitRun, grid: Grid) -> None:
-        self._unit = unit
-        per_ms = 3.6 * unit.step_h / grid.cell_km
-        u, v = (np.where(abs(w) * per_ms > _STILL, w * per_ms, 0) for w in unit.wind_ms)
+    With no wind across an axis, rows run along it, and only one half is kept if both match.
+    """
+
+    def __init__(self, case: Case, grid: Grid) -> None:
+        self._case = case
+        per_ms = 3.6 * case.step_h / grid.cell_km
+        self._layers, winds = int(case.column.layers), (case.column.u_ms, case.column.v_ms)
+        u, v = (np.where(abs(w) * per_ms > _STILL, w * per_ms, 0) for w in winds)
         self._turned = bool(v.any() and not u.any())
         x, y = (grid.west, grid.east), (grid.south, grid.north)
         self._courant, (x, y) = ((v, u), (y, x)) if self._turned else ((u, v), (x, y))
@@ -41,9 +48,10 @@ class Layout:
         self._row = WIDTH * ((self._strips + 1) | 1)
         self._layer = self._row * ((self._rows + 1) | 1)
 
-    def empty_air(self, trace: float) -> Air:
-        layers, strips = self._unit.layers, self._strips
-        return Air(
+    def empty_air(self, trace: float) -> Airborne:
+        """The air with no ash in it. A cell with less than the share `trace` will be dropped."""
+        layers, strips = self._layers, self._strips
+        return Airborne(
             mass=_zeros((layers + 2) * self._layer),
             work=_zeros((layers + 2) * self._layer),
             trace=trace * MASS,
@@ -57,6 +65,7 @@ class Layout:
         )
 
     def empty_ground(self) -> Floats:
+        """A flat layer with no deposit on it."""
         return np.zeros(self._rows * self._row)
 
     def to_map(self, ground: Floats) -> Floats:
@@ -66,27 +75,27 @@ class Layout:
             field = np.vstack([field[:0:-1], field])
         return field.T if self._turned else field
 
-    def stages(self, phi: int) -> Iterator[tuple[Scheme, int]]:
+    def stages(self, grain: Grain) -> Iterator[tuple[Scheme, int]]:
         """Each scheme to use in turn, with the step at which it ends.
 
         Ash3d diffuses only within a box around the cloud, which grows by two cells a step. In
         calm air the first steps are long enough to fill it, and that changes the deposit by up
         to a tenth of its peak. So those steps get the same walls here.
         """
-        unit = self._unit
-        widest = max(*map(abs, self._x + self._y), unit.layers)
-        scheme = self._scheme(phi, widest)
+        case = self._case
+        widest = max(*map(abs, self._x + self._y), self._layers)
+        scheme = self._scheme(grain, widest)
         r = max(scheme.diffusion_x, scheme.diffusion_z)
-        source_top = int(np.flatnonzero(unit.source_fractions)[-1]) + 1
+        source_top = int(case.column.top) + 1
         for step in range(1, min(round(_BOXED_STEPS * r), widest // 2) + 1):
             x, y = self._mixing(2 * step)
-            pivots = _inverse_pivots(min(source_top + 2 * step, unit.layers), scheme.diffusion_z)
+            pivots = _inverse_pivots(min(source_top + 2 * step, self._layers), scheme.diffusion_z)
             yield scheme._replace(mixing_x=x, mixing_y=y, pivots_z=pivots), step
-        yield scheme, int(MAX_SIMULATED_H / unit.step_h)
+        yield scheme, int(MAX_SIMULATED_H / case.step_h)
 
-    def _scheme(self, phi: int, reach: int) -> Scheme:
-        unit = self._unit
-        eruption_steps = unit.inputs["duration_h"] / unit.step_h
+    def _scheme(self, grain: Grain, reach: int) -> Scheme:
+        case = self._case
+        eruption_steps = case.eruption.pulse.duration_h / case.step_h
         copies, on_grid = np.ones(self._rows, np.float32), _zeros(self._strips * WIDTH)
         if self._mirrored:
             copies[1:] = 2
@@ -97,24 +106,26 @@ class Layout:
             edges=self._edges,
             on_grid=on_grid,
             copies=copies,
-            source=MASS * unit.sizes[phi] * unit.source_fractions / eruption_steps,
+            source=MASS * case.eruption.grains[grain] * case.column.source / eruption_steps,
             eruption_steps=eruption_steps,
             courant_x=self._courant[0].astype(np.float32),
             courant_y=self._courant[1].astype(np.float32),
-            courant_z=(unit.face_fall_ms(phi) * 3.6 * unit.step_h / unit.layer_km).astype("f4"),
-            diffusion_x=self._diffusion(unit.grid.cell_km),
-            diffusion_z=self._diffusion(unit.layer_km),
+            courant_z=(
+                at_floors(case.fall_ms[grain]) * 3.6 * case.step_h / case.domain.layer_km
+            ).astype("f4"),
+            diffusion_x=self._diffusion(case.grid.cell_km),
+            diffusion_z=self._diffusion(case.domain.layer_km),
             mixing_x=mixing_x,
             mixing_y=mixing_y,
-            pivots_z=_inverse_pivots(unit.layers, self._diffusion(unit.layer_km)),
+            pivots_z=_inverse_pivots(self._layers, self._diffusion(case.domain.layer_km)),
         )
 
     def _diffusion(self, spacing_km: float) -> float:
-        diffusivity: float = self._unit.inputs["diffusivity_m2s"]
-        return diffusivity * 3.6e-3 * self._unit.step_h / 2 / spacing_km**2
+        """K dt / (2 spacing²)."""
+        return self._case.diffusivity_m2s * 3.6e-3 * self._case.step_h / 2 / spacing_km**2
 
     def _mixing(self, reach: int) -> tuple[Floats, Floats]:
-        weights = _spread(self._diffusion(self._unit.grid.cell_km))
+        weights = _spread(self._diffusion(self._case.grid.cell_km))
         # Against a wall the box starts one cell further the other way.
         (west, east), (south, north) = (
             (max(low, -reach - (high == 0)), min(high, reach + (low == 0)))

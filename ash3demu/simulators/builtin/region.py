@@ -18,7 +18,9 @@ _NONE = 2**30  # the first row of an empty range, whose end is -_NONE
 _EVERY_LANE = 2**WIDTH - 1
 
 
-class Air(NamedTuple):
+class Airborne(NamedTuple):
+    """The ash in the air, and the region that is stepped."""
+
     mass: Floats  # in each cell. An empty layer lies below and above, and a strip between rows
     work: Floats  # scratch space of the same shape
     trace: float  # less mass in a cell is dropped, unless there is more nearby
@@ -43,11 +45,12 @@ class Margins(NamedTuple):
 
 
 def empty_ranges(*shape: int) -> Ints:
+    """An array of ranges that hold no rows."""
     return np.tile([_NONE, -_NONE], (*shape, 1))
 
 
 @compiled
-def place(air: Air, layer: int, strip: int, row: int) -> int:
+def place(air: Airborne, layer: int, strip: int, row: int) -> int:
     """Where a strip's row starts in the flat array."""
     return (layer + 1) * air.layer + row * air.row + strip * WIDTH
 
@@ -60,7 +63,7 @@ def _include(ranges: Ints, layer: int, strip: int, first: int, end: int) -> None
 
 @compiled
 def fit_region(
-    air: Air, margins: Margins, vent: tuple[int, int], source: Floats, erupting: bool
+    air: Airborne, margins: Margins, vent: tuple[int, int], source: Floats, erupting: bool
 ) -> None:
     """Move the region to the ash and the source, with margins. `vent` is a row and a column."""
     near, wanted, ranges, pieces = air.scratch[0], air.scratch[1], air.ranges, air.pieces

@@ -1,15 +1,15 @@
-"""Follows a unit run's sizes until they are down or gone."""
+"""Follows a case's grains until they are down or gone."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ash3demu.arrays import Floats
-from ash3demu.physics.unit import UnitRun
-from ash3demu.physics.walls import within_reach
+from ash3demu.core.case import Case
+from ash3demu.physics.timestep import ALOFT_TOLERANCE
 from ash3demu.simulators.base import Deadline, Deposit
 from ash3demu.simulators.builtin.layout import Layout
-from ash3demu.simulators.builtin.region import MASS, Air
+from ash3demu.simulators.builtin.region import MASS, Airborne
 from ash3demu.simulators.builtin.sweeps import STEPS_PER_FIT, Scheme, advance, mass_aloft
 
 TRACE = 1e-12
@@ -19,10 +19,10 @@ _FIRST_LOOK, _LOOK_AGAIN = 48, 1.25  # for a steady plume: at this step, then th
 
 
 @dataclass
-class _Fall:
+class _Descent:
     """One size on its way down."""
 
-    air: Air
+    air: Airborne
     ground: Floats
     cutoff: float
     deadline: Deadline
@@ -57,19 +57,20 @@ class _Fall:
             look = int(look * _LOOK_AGAIN)
 
 
-def solve(unit: UnitRun, deadline: Deadline, trace: float = TRACE) -> Deposit:
+def solve(case: Case, deadline: Deadline, trace: float = TRACE) -> Deposit:
     """The deposit, before any checks. Sizes share nothing but the time step.
 
     The cloud is followed out to where a cell holds `trace` of the whole km³.
     """
-    reached = within_reach(unit, trace)
-    layout = Layout(unit, reached)
+    reached = case.within_reach(trace)
+    layout = Layout(case, reached)
     landed = layout.empty_ground()
     erupted = outflow = still_aloft = 0.0
     longest = 0
-    for phi in unit.sizes:
-        fall = _Fall(layout.empty_air(trace), layout.empty_ground(), MASS * unit.cutoff, deadline)
-        for scheme, last_step in layout.stages(phi):
+    cutoff = MASS * ALOFT_TOLERANCE / len(case.eruption.grains)
+    for grain in case.eruption.grains:
+        fall = _Descent(layout.empty_air(trace), layout.empty_ground(), cutoff, deadline)
+        for scheme, last_step in layout.stages(grain):
             fall.skip_steady_part(scheme, last_step)
             fall.run_to(scheme, last_step)
         landed += fall.ground
@@ -77,13 +78,13 @@ def solve(unit: UnitRun, deadline: Deadline, trace: float = TRACE) -> Deposit:
         outflow += fall.outflow
         still_aloft += mass_aloft(scheme, fall.air)
         longest = max(longest, fall.step)
-    thickness_mm = np.zeros(unit.grid.shape)
-    unit.grid.crop(thickness_mm, reached)[:] = layout.to_map(landed) * (unit.mm_per_cell / MASS)
+    thickness_mm = np.zeros(case.grid.shape)
+    case.grid.crop(thickness_mm, reached)[:] = layout.to_map(landed) * (case.mm_per_cell / MASS)
     return Deposit(
         thickness_mm=thickness_mm,
         erupted_km3=erupted / MASS,
         # From the budget and not from the map, so that comparing the two tests conservation.
         landed_km3=(erupted - outflow - still_aloft) / MASS,
         outflow_km3=outflow / MASS,
-        simulated_h=longest * unit.step_h,
+        simulated_h=longest * case.step_h,
     )

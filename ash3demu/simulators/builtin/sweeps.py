@@ -20,7 +20,7 @@ from ash3demu.simulators.builtin.lanes import (
     store,
     total,
 )
-from ash3demu.simulators.builtin.region import Air, Margins, fit_region, place
+from ash3demu.simulators.builtin.region import Airborne, Margins, fit_region, place
 
 STEPS_PER_FIT = 4  # of the region
 _YOUNG_STEPS = 12  # until then the cloud's edge is too sharp to move at the wind's own speed
@@ -57,14 +57,14 @@ def _leaving(behind: Lanes, here: Lanes, ahead: Lanes, courant: Lanes) -> Lanes:
 
 
 @compiled
-def _piece(air: Air, piece: int) -> tuple[int, int, int, int, int]:
+def _piece(air: Airborne, piece: int) -> tuple[int, int, int, int, int]:
     """Its layer, strip, first row and end, and where it starts in the flat array."""
     layer, strip, first = air.pieces[piece, 0], air.pieces[piece, 1], air.pieces[piece, 2]
     return layer, strip, first, air.pieces[piece, 3], place(air, layer, strip, first)
 
 
 @compiled
-def _blow_x(s: Scheme, air: Air) -> float:
+def _blow_x(s: Scheme, air: Airborne) -> float:
     """Advect along the rows, and return the mass that left the grid."""
     mass, leaving, lost = air.mass, air.work, 0.0
     for piece in range(air.in_use[0]):
@@ -89,7 +89,7 @@ def _blow_x(s: Scheme, air: Air) -> float:
 
 
 @compiled
-def _blow_y(s: Scheme, air: Air) -> float:
+def _blow_y(s: Scheme, air: Airborne) -> float:
     """Advect across the rows, and return the mass that left the grid."""
     mass, lost = air.mass, 0.0
     for piece in range(air.in_use[0]):
@@ -110,7 +110,7 @@ def _blow_y(s: Scheme, air: Air) -> float:
 
 
 @compiled
-def _fall(s: Scheme, air: Air, deposit: Floats) -> None:
+def _fall(s: Scheme, air: Airborne, deposit: Floats) -> None:
     """Advect downwards. What leaves the lowest layer is added to the deposit."""
     mass, falling = air.mass, air.work
     for piece in range(air.in_use[0]):
@@ -131,7 +131,7 @@ def _fall(s: Scheme, air: Air, deposit: Floats) -> None:
 
 
 @compiled
-def _mix(s: Scheme, air: Air) -> None:
+def _mix(s: Scheme, air: Airborne) -> None:
     """Diffuse in x and then y, as exchanges between cells, which conserve mass."""
     mass, mixed, along, across = air.mass, air.work, s.mixing_x, s.mixing_y
     for piece in range(air.in_use[0]):
@@ -157,7 +157,7 @@ def _mix(s: Scheme, air: Air) -> None:
 
 
 @compiled
-def _diffuse_z(s: Scheme, air: Air) -> None:
+def _diffuse_z(s: Scheme, air: Airborne) -> None:
     """Crank-Nicolson, (1 - r d²/dz²) change = 2 r d²q/dz², with no flux through either end.
 
     Solving for the change, not the new value, keeps float32 round-off out of the total mass.
@@ -186,7 +186,8 @@ def _diffuse_z(s: Scheme, air: Air) -> None:
 
 
 @compiled
-def mass_aloft(s: Scheme, air: Air) -> float:
+def mass_aloft(s: Scheme, air: Airborne) -> float:
+    """The mass that is still in the air."""
     aloft = 0.0
     for piece in range(air.in_use[0]):
         _, _, first, end, at = _piece(air, piece)
@@ -212,7 +213,7 @@ def _margin(courant: float, diffusion: float, step: int) -> int:
 
 
 @compiled
-def _fit(s: Scheme, air: Air, step: int) -> None:
+def _fit(s: Scheme, air: Airborne, step: int) -> None:
     west = east = south = north = down = 0.0
     for k in range(len(s.source)):
         west, east = max(west, -s.courant_x[k]), max(east, s.courant_x[k])
@@ -231,7 +232,7 @@ def _fit(s: Scheme, air: Air, step: int) -> None:
 
 @compiled
 def advance(
-    s: Scheme, air: Air, deposit: Floats, step: int, last_step: int, cutoff: float
+    s: Scheme, air: Airborne, deposit: Floats, step: int, last_step: int, cutoff: float
 ) -> tuple[int, float]:
     """Step on to `last_step`, or until the eruption is over and under `cutoff` is aloft.
 

@@ -1,0 +1,120 @@
+"""What every source of deposits offers. Analyses ask for no more, and never test which it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.gp.gasp import Prediction
+from ash3demu.physics.grid import Grid
+from ash3demu.study.setup.config import Config, Sites
+from ash3demu.study.setup.library import Library
+
+LEAST_MM = 1e-3  # of interest, unless an analysis says otherwise
+
+
+class Deposits(NamedTuple):
+    """Some scenarios' thickness in mm, shaped (end, scenario, place).
+
+    The ends are the central value, and then any lower and upper bounds of its 95% interval.
+    """
+
+    rows: Ints
+    at_sites: Floats
+    on_study_map: Floats | None  # the two maps are there if a grid was asked for
+    on_grid: Floats | None
+
+
+Use = Callable[[Deposits], None]
+
+
+@dataclass(frozen=True)
+class DepositSource(ABC):
+    """Gives the deposits of scenarios of one study's set-up."""
+
+    config: Config
+    library: Library
+    sites: Sites
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A sentence on where the deposits come from, which every result states."""
+
+    @property
+    def ends(self) -> int:
+        """3 if its deposits have intervals, and 1 if they are exact."""
+        return 1
+
+    @property
+    def why_no_maps(self) -> str | None:
+        """Why it knows only its own sites, unless it knows the whole map."""
+        return None
+
+    @property
+    def largest_map(self) -> Grid:
+        """As far as any of its maps can go."""
+        return self.config.map_grid
+
+    @property
+    def own_scenarios(self) -> Scenarios | None:
+        """The only scenarios that it knows, if it cannot take others."""
+        return None
+
+    def with_sites(self, sites: Sites) -> Self:
+        """The same, for these sites instead. They are on the study's map."""
+        return replace(self, sites=sites)
+
+    def admit(self, scenarios: Scenarios, allow_extrapolation: bool) -> int:
+        """Refuse scenarios that it cannot be trusted on or, if that is allowed, count them."""
+        return 0
+
+    def extrapolated(self, scenarios: Scenarios) -> Bools:
+        """Which scenarios are outside what it was trained on."""
+        return np.zeros(len(scenarios), bool)
+
+    def likely_extent(self, scenarios: Scenarios, least_mm: Floats) -> Grid:
+        """A first guess at the map that holds every deposit down to its `least_mm`."""
+        return self.config.map_grid
+
+    @abstractmethod
+    def each(
+        self, scenarios: Scenarios, grid: Grid | None, least_mm: Floats, use: Use
+    ) -> list[str]:
+        """Hand all deposits to `use`, perhaps from several threads and in no fixed order.
+
+        `grid` is the map that is wanted, if any. Far below a scenario's `least_mm` its deposit may
+        be too thin. Returns whatever the user should be told about them.
+        """
+
+    def at_sites(self, scenarios: Scenarios) -> Prediction:
+        """The thickness in mm, shaped (scenario, site)."""
+        mean = np.empty((len(scenarios), len(self.sites)))
+
+        def keep(found: Deposits) -> None:
+            mean[found.rows] = found.at_sites[0]
+
+        self.each(scenarios, None, np.full(len(scenarios), LEAST_MM), keep)
+        return Prediction(mean, np.zeros(mean.shape), mean, mean)
+
+    def maps(self, scenarios: Scenarios) -> Floats:
+        """The thickness in mm on the study's map, shaped (scenario, y, x)."""
+        grid = self.config.map_grid
+        mean = np.empty((len(scenarios), grid.cells))
+
+        def keep(found: Deposits) -> None:
+            if found.on_grid is not None:
+                mean[found.rows] = found.on_grid[0]
+
+        self.each(scenarios, grid, np.full(len(scenarios), LEAST_MM), keep)
+        return mean.reshape(-1, *grid.shape)
+
+    def read_off(self, rows: Ints, on_study_map: Floats, on_grid: Floats | None) -> Deposits:
+        """Deposits whose values at the sites are interpolated from the study's map."""
+        grid, points_km = self.config.map_grid, np.array(list(self.sites.values()))
+        at_sites = grid.interpolate(on_study_map.reshape(-1, len(rows), *grid.shape), points_km)
+        return Deposits(rows, at_sites, None if on_grid is None else on_study_map, on_grid)

@@ -1,0 +1,58 @@
+"""Deposits from a study's own finished runs, whichever simulator and template made them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ash3demu.analysis.sources.base import Deposits, DepositSource, Use
+from ash3demu.arrays import Floats
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.errors import InputError
+from ash3demu.physics.grid import Grid
+from ash3demu.study.store.folder import Study
+from ash3demu.study.store.harvest import Results, run_maps
+
+_CELLS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Stored(DepositSource):
+    """A source of deposits that knows only the scenarios that were run."""
+
+    study: Study
+    results: Results
+
+    @property
+    def description(self) -> str:
+        """How many runs there are, and what made them."""
+        return (
+            f"The scenarios are the study's own {len(self.own_scenarios):,} finished runs "
+            f"(simulator: {self.results.made_by})."
+        )
+
+    @property
+    def why_no_maps(self) -> str | None:
+        """Imported results have none."""
+        return "The study's results were imported without maps." if self.study.imported else None
+
+    @cached_property
+    def own_scenarios(self) -> Scenarios:
+        """Those that have a result."""
+        return self.results.scenarios.take(self.results.done)
+
+    def each(
+        self, scenarios: Scenarios, grid: Grid | None, least_mm: Floats, use: Use
+    ) -> list[str]:
+        """In order, for its own scenarios and no others."""
+        if scenarios is not self.own_scenarios:
+            raise InputError("This needs new scenarios, so use the emulator or the simulator.")
+        runs, rows = np.flatnonzero(self.results.done), np.arange(len(scenarios))
+        if self.study.imported:
+            use(Deposits(rows, self.results.thickness_mm[None, runs], None, None))
+            return []
+        pieces = 1 + len(rows) * self.config.map_grid.cells // _CELLS_AT_ONCE
+        for some in np.array_split(rows, min(pieces, len(rows))):
+            maps = (run_maps(self.study, runs[some]) * scenarios["volume_km3"][some, None])[None]
+            use(self.read_off(some, maps, maps if grid else None))
+        return []

@@ -1,0 +1,312 @@
+"""Fits the `physics` method, and sums its classes of grains into predictions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self, TypeVar
+
+import numpy as np
+
+from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.emulators import base
+from ash3demu.emulators.folds import dealt, held_out_groups
+from ash3demu.emulators.options import Options
+from ash3demu.emulators.physics.errors import (
+    NO_WIDENING,
+    Z95,
+    Checked,
+    Estimate,
+    Widening,
+    fit_widening,
+    pooled,
+    size_correlation,
+)
+from ash3demu.emulators.physics.evidence import Evidence, gather
+from ash3demu.emulators.physics.prior import Probes, Survey
+from ash3demu.emulators.physics.tails import size_shares
+from ash3demu.errors import InputError
+from ash3demu.formats.tree import Tree
+from ash3demu.gp.committee import MEMBERS, Committee, fit_committee
+from ash3demu.gp.gasp import Prediction
+from ash3demu.gp.sparse import SparseGP
+from ash3demu.parallel import in_parallel
+from ash3demu.study.setup.config import Config, Sites
+from ash3demu.study.setup.planning import simulated_classes
+
+LEAST_TRANSPORTS = 8
+_CALIBRATION_CELLS, _CALIBRATION_SITES = 200_000, 5000  # for each fold
+_PIECES_AT_ONCE, _LEAST_PIECE = 16, 8
+_MOST_GAP = 0.4  # of the envelope, at the median of the thicker half
+_UNTRAINED_MASS = 0.01
+_SPARE = -1  # the fold of a few scenarios that no member sees
+_MOST_SPARE = 40
+_SPARE_FROM = 2000  # observations
+_SPARE_FROM_GROUPS = 24
+_VENT_CELLS = 1.0  # how far the vent's own widening reaches
+
+_DOMINANT = "dominant_phi"
+
+_Piece = TypeVar("_Piece")
+
+
+@dataclass(frozen=True)
+class Physics:
+    """A sum over classes of grains, each the steady solution plus a learned correction."""
+
+    config: Config
+    sites: Sites
+    committee: Committee
+    correlation: float  # between the errors of neighbouring sizes
+    widening: Widening
+    sizes: tuple[int, int]  # the coarsest and the finest that it was trained on
+    mapped: bool  # trained on maps, and so good anywhere on them
+
+    options: ClassVar[tuple[str, ...]] = ()
+    follows_physics: ClassVar[bool] = True
+    corrected: ClassVar[bool] = True
+
+    @classmethod
+    def check(cls, training: base.Training) -> None:
+        """Refuse a custom template, and too few different winds and columns."""
+        why, kinds = None, int(training.scenarios.transports().max()) + 1
+        if training.config.template is not None:
+            extra = ", ".join(training.config.extras)
+            why = "it has a custom template" + (f" and extra inputs ({extra})" if extra else "")
+        elif kinds < LEAST_TRANSPORTS <= len(training.scenarios):
+            why = (
+                f"its runs have only {kinds} different winds and columns, and errors are judged "
+                f"on at least {LEAST_TRANSPORTS}"
+            )
+        if why:
+            instead = "advected, or --method raw"
+            if training.scenarios.has_own_classes:
+                instead = "raw"
+            raise InputError(
+                f"This study is outside the physics method: {why}. Use --method {instead}."
+            )
+
+    @classmethod
+    def fit(cls, training: base.Training, options: Options) -> Self:
+        """Learn the correction to the steady solution, and then calibrate its error."""
+        base.require_runs(len(training.scenarios), LEAST_TRANSPORTS)
+        config, evidence = training.config, gather(training)
+        fold = _folds(training, evidence)
+        if not training.maps:
+            _require_agreement(evidence)
+        used = np.flatnonzero(fold[evidence.scenario] != _SPARE)
+        committee, without = fit_committee(
+            evidence.sums.take(used),
+            fold[evidence.scenario[used]],
+            groups=len(np.unique(evidence.scenario[used])),
+            learn_mean=cls.corrected,
+        )
+        classes = simulated_classes(config, training.scenarios)
+        run = classes.phi[classes.fraction > 0]
+        model = cls(
+            config,
+            training.sites,
+            committee,
+            correlation=size_correlation(evidence, without, fold),
+            widening=NO_WIDENING,
+            sizes=(int(np.floor(run.min())), int(np.ceil(run.max()))),
+            mapped=training.maps is not None,
+        )
+        return model._calibrated(training, fold, without)
+
+    def _calibrated(self, training: base.Training, fold: Ints, without: list[Committee]) -> Self:
+        """By each member's errors on the fold that it left out."""
+        alone = [replace(self, committee=member) for member in without]
+        held = [(one, training.subset(fold == k)) for k, one in enumerate(alone)]
+        checked = Checked.joined(one._checked(some) for one, some in held)
+        winds = int(held_out_groups(training.scenarios, MEMBERS).max()) + 1
+        widening = fit_widening(checked, len(fold), winds)
+        if self.mapped:
+            at_sites = Checked.joined(one._checked(some, on_maps=False) for one, some in held)
+            widening = widening.matched_at_sites(at_sites).matched_at_vent(checked)
+        if (fold == _SPARE).any():
+            spare = training.subset(fold == _SPARE)
+            widening = widening.for_mean(self._checked(spare), [m._checked(spare) for m in alone])
+        return replace(self, widening=widening)
+
+    def _checked(self, training: base.Training, on_maps: bool = True) -> Checked:
+        """At the map's cells, or else at the sites."""
+        if on_maps and (maps := training.maps):
+            training = training.first(1 + _CALIBRATION_CELLS // self.config.map_grid.cells)
+            probes, truth = self._cells, maps.run_mm_per_km3(training.runs)
+        else:
+            training = training.first(1 + _CALIBRATION_SITES // len(self.sites))
+            probes, truth = self._points(self.sites), training.per_km3
+        pieces = self._in_pieces(
+            lambda some: self._estimate(self._survey(some, probes), probes)[0],
+            training.scenarios,
+            probes,
+        )
+        found = Estimate(*map(np.concatenate, zip(*pieces, strict=True)))
+        unit_mm = training.scenarios.mm_per_cell(self.config.grid.cell_km)[:, None]
+        return Checked.of(found, truth / unit_mm)
+
+    @property
+    def why_no_maps(self) -> str | None:
+        """Without maps to learn from, it cannot be trusted away from the sites."""
+        return None if self.mapped else "its runs were imported without maps"
+
+    def at(self, scenarios: Scenarios, sites: Sites) -> base.Answer:
+        """The deposit at any sites on the map, with the size that leaves most at each."""
+        predictions, columns = zip(*self._fields(scenarios, self._points(sites)), strict=True)
+        joined = Prediction(*map(np.concatenate, zip(*predictions, strict=True)))
+        return base.Answer(joined, {_DOMINANT: np.concatenate([c[_DOMINANT] for c in columns])})
+
+    def maps(self, scenarios: Scenarios) -> Iterator[base.Answer]:
+        """The deposit in every cell of the map, a few scenarios at a time."""
+        return self._fields(scenarios, self._cells)
+
+    def relevance(self) -> None:
+        """It learns no weights for the inputs."""
+
+    @cached_property
+    def _cells(self) -> Probes:
+        return Probes.of_cells(self.config.map_grid)
+
+    def _points(self, sites: Sites) -> Probes:
+        return Probes.of_points(self.config.map_grid, np.array(list(sites.values())))
+
+    def _in_pieces(
+        self, work: Callable[[Scenarios], _Piece], scenarios: Scenarios, probes: Probes
+    ) -> Iterator[_Piece]:
+        step = probes.scenarios_at_once(len(self.config.bins.sizes))
+        step = min(step, max(len(scenarios) // _PIECES_AT_ONCE, _LEAST_PIECE))
+        starts = range(0, len(scenarios), step)
+        for first in range(0, len(starts), _PIECES_AT_ONCE):
+            yield from in_parallel(
+                lambda start: work(scenarios.take(slice(start, start + step))),
+                starts[first : first + _PIECES_AT_ONCE],
+            )
+
+    def _fields(self, scenarios: Scenarios, probes: Probes) -> Iterator[base.Answer]:
+        return self._in_pieces(lambda some: self._field(some, probes), scenarios, probes)
+
+    def _field(self, scenarios: Scenarios, probes: Probes) -> base.Answer:
+        """A map that would hold more than was erupted is scaled down, and its sites with it."""
+        survey = self._survey(scenarios, probes)
+        found, dominant_phi = self._estimate(survey, probes)
+        landed = np.ones(len(scenarios))
+        if probes is self._cells:
+            landed = found.share.sum(axis=1)
+        elif self.mapped:
+            # A site needs its whole map for this, so it is only done where the surplus can matter.
+            for row in np.flatnonzero(survey.narrow_and_on_map()):
+                whole = self._survey(scenarios.take(slice(row, row + 1)), self._cells)
+                landed[row] = self._estimate(whole, self._cells)[0].share.sum()
+        share = found.share / np.maximum(landed, 1)[:, None]
+        unit_mm = scenarios.mm_per_cell(self.config.grid.cell_km)[:, None]
+        mean, sd = share * unit_mm, self.widening.sd(found) * unit_mm
+        if not scenarios.has_own_classes:
+            dominant_phi = dominant_phi.astype(int)
+        prediction = Prediction(mean, sd, mean - Z95 * sd, mean + Z95 * sd)
+        return base.Answer(prediction, {_DOMINANT: dominant_phi})
+
+    def _survey(self, scenarios: Scenarios, probes: Probes) -> Survey:
+        classes = simulated_classes(self.config, scenarios).in_use()
+        return Survey(self.config, scenarios, classes, probes.window)
+
+    def _estimate(self, survey: Survey, probes: Probes) -> tuple[Estimate, Floats]:
+        """Also the size that leaves most at each place."""
+        phi = survey.classes.phi
+        cells, where = np.unique(probes.cells, return_inverse=True)
+
+        def by_size(values: Floats) -> Floats:
+            """From (unit run, cell) to (scenario, size, place), weighted by each size's mass."""
+            at_places = (values[:, where.reshape(probes.cells.shape)] * probes.mix).sum(axis=2)
+            out = np.zeros((*phi.shape, len(probes.cells)))
+            out[survey.scenario, survey.bin] = survey.fraction[:, None] * at_places
+            return out
+
+        mean, of_series, of_edges = map(by_size, size_shares(survey, self.committee, cells))
+        edge_error = of_edges.sum(axis=1)  # the sizes' edges err alike
+        error = pooled(of_series, phi, self.correlation) + edge_error
+        near_sites = probes.nearness(np.array(list(self.sites.values())))
+        near_vent = probes.nearness(np.zeros((1, 2)), _VENT_CELLS)
+        found = Estimate(
+            share=mean.sum(axis=1),
+            error=error,
+            on_edges=edge_error / (error + 1e-300),
+            near_sites=np.broadcast_to(near_sites, error.shape),
+            near_vent=np.broadcast_to(near_vent, error.shape),
+        )
+        return found, np.take_along_axis(phi, (mean + 1e-30 * of_series).argmax(axis=1), axis=1)
+
+    def outside(self, scenarios: Scenarios) -> dict[str, Bools]:
+        """Scenarios with over 1% of their mass in sizes that no run had."""
+        (first, last), classes = self.sizes, simulated_classes(self.config, scenarios)
+        mass = (classes.fraction * ((classes.phi < first) | (classes.phi > last))).sum(axis=1)
+        return {f"grain sizes ({first} to {last} phi)": mass > _UNTRAINED_MASS}
+
+    def describe(self) -> list[str]:
+        """The sizes that it was trained on, and where it predicts."""
+        where = "anywhere on the grid" if self.mapped else "at the imported sites only"
+        return [
+            f"Trained on sizes from {self.sizes[0]} to {self.sizes[1]} phi. It predicts {where}."
+        ]
+
+    def to_tree(self) -> Tree:
+        """Its GPs and their calibration."""
+        committee = dict(vars(self.committee))
+        committee["members"] = {f"gp_{i}": vars(gp) for i, gp in enumerate(committee["members"])}
+        committee["log_error"] = vars(committee["log_error"])
+        return {
+            "committee": committee,
+            "correlation": self.correlation,
+            "widening": self.widening._asdict(),
+            "sizes": np.array(self.sizes),
+            "mapped": int(self.mapped),
+        }
+
+    @classmethod
+    def from_tree(cls, tree: Tree, config: Config, sites: Sites) -> Self:
+        """The model that `to_tree` was called on."""
+        committee = dict(tree["committee"])
+        committee["members"] = [SparseGP(**gp) for _, gp in sorted(committee["members"].items())]
+        committee["log_error"] = SparseGP(**committee["log_error"])
+        coarsest, finest = tree["sizes"].tolist()
+        errors = Committee(**committee), tree["correlation"], Widening.stored(tree["widening"])
+        return cls(config, sites, *errors, (coarsest, finest), bool(tree["mapped"]))
+
+
+class Prior(Physics):
+    """The steady solution alone. The runs only set its error bars."""
+
+    corrected = False
+
+
+def _require_agreement(evidence: Evidence) -> None:
+    """Results in other units, or from another config, would be bent towards the wrong physics."""
+    sums = evidence.sums
+    if abs(gap := np.median(sums.y[sums.weight >= np.median(sums.weight)])) > _MOST_GAP:
+        raise InputError(
+            f"This study is outside the physics method: its thicknesses are far "
+            f"{'above' if gap > 0 else 'below'} the steady solution's. Check their units and the "
+            "config's fixed inputs, or use --method advected."
+        )
+
+
+def _folds(training: base.Training, evidence: Evidence) -> Ints:
+    """For each scenario, the member that leaves it out. Whole winds are left out together."""
+    reached = np.unique(evidence.scenario)
+    if (kinds := len(np.unique(training.scenarios.transports()[reached]))) < LEAST_TRANSPORTS:
+        raise InputError(
+            f"Too few runs to fit: ash reaches the sites in {kinds}, and the physics method "
+            f"needs {LEAST_TRANSPORTS}. Add more, or use --method advected."
+        )
+    group = held_out_groups(training.scenarios, MEMBERS)
+    if len(np.unique(group[reached])) < MEMBERS:  # each member must have errors to learn from
+        group = training.scenarios.transports()
+    # Scenarios whose ash reaches no place teach nothing, so they are dealt apart from the others.
+    teaching, fold = np.isin(group, group[reached]), group % MEMBERS
+    labels, group = np.unique(group[teaching], return_inverse=True)
+    fold[teaching] = dealt(group, MEMBERS, seed=0)
+    if len(labels) >= _SPARE_FROM_GROUPS and len(evidence.scenario) >= _SPARE_FROM:
+        rank = np.random.default_rng(0).permutation(len(labels))[group]
+        spare = rank < min(len(labels) // 8, _MOST_SPARE)
+        fold[np.flatnonzero(teaching)[spare]] = _SPARE
+    return fold

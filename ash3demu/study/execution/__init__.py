@@ -1,0 +1,1 @@
+"""Running cases, on this machine or on a cluster."""

@@ -1,0 +1,64 @@
+"""Runs tasks on this machine's cores."""
+
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from queue import Empty, Queue
+from threading import Event
+
+from joblib import Parallel, cpu_count, delayed
+
+from ash3demu.simulators.base import Cancelled, Simulator
+from ash3demu.simulators.registry import get_simulator
+from ash3demu.study.execution.work import Task, Worker
+from ash3demu.study.store.writing import Outcome
+
+
+class OnThisMachine:
+    def __init__(self, jobs: int | None, cancel: Event | None = None) -> None:
+        self.jobs: int = jobs or cpu_count()
+        self._cancel = cancel or Event()
+
+    def find(self, name: str, binary: str | Path | None, template: str | None) -> Simulator:
+        return get_simulator(name, binary=binary, template=template)
+
+    def run(self, worker: Worker, tasks: Iterable[Task]) -> Generator[list[Outcome], None, None]:
+        """Yield outcomes as they come: several at once if the caller falls behind.
+
+        Threads are enough, since Ash3d is a process of its own and the built-in solver releases the
+        GIL. They also leave nothing behind when we are killed.
+        """
+        jobs, cancel = self.jobs, self._cancel
+        finished: Queue[Outcome] = Queue(maxsize=4 * jobs)  # workers wait rather than fill memory
+
+        def work(task: Task) -> None:
+            with suppress(Cancelled):
+                finished.put(worker(task, cancel))
+
+        def work_all() -> None:
+            wanted = takewhile(lambda _: not cancel.is_set(), tasks)
+            parallel = Parallel(jobs, backend="threading", return_as="generator_unordered")
+            for _ in parallel(delayed(work)(task) for task in wanted):
+                pass
+
+        def take() -> list[Outcome]:
+            try:
+                first = finished.get(timeout=0.02)
+            except Empty:
+                return []
+            return [first, *(finished.get() for _ in range(finished.qsize()))]
+
+        with ThreadPoolExecutor(1) as background:
+            batch = background.submit(work_all)
+            try:
+                while not (batch.done() and finished.empty()):
+                    if outcomes := take():
+                        yield outcomes
+                batch.result()
+            except BaseException:
+                cancel.set()
+                while not batch.done():
+                    take()
+                raise

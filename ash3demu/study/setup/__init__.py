@@ -1,0 +1,1 @@
+"""What to run: the config, the scenarios that it gives, and the cases that they need."""

@@ -1,0 +1,261 @@
+"""The config file: what a study varies, and on what grid."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
+
+import numpy as np
+import yaml
+from pydantic import (
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from ash3demu.arrays import Floats
+from ash3demu.core.inputs import (
+    AMOUNTS,
+    GRAIN_INPUTS,
+    INPUTS,
+    WIND_INPUTS,
+    aggregates_need_density,
+    with_companions,
+)
+from ash3demu.errors import InputError, suggest
+from ash3demu.physics.grid import Grid
+from ash3demu.physics.sources import SOURCE_SHAPES
+from ash3demu.study.setup.rules import input_problem
+from ash3demu.study.setup.sections import (
+    Bins,
+    GridSection,
+    Km,
+    Range,
+    Section,
+    Slurm,
+    Vent,
+    Winds,
+    lower_case,
+)
+
+if TYPE_CHECKING:
+    from ash3demu.formats.places import Place
+
+MAX_RUNS = 1_000_000
+MAX_CELLS = 1_000_000  # in one layer
+MAX_SITES = 1000
+_MAP_MARGIN_CELLS = (5, 15)
+
+Sites = Mapping[str, tuple[float, float]]
+# A position is a pair of numbers, a pair by name such as {"lon": 15, "lat": 37}, or text.
+SitesOrTable = Mapping[str, tuple[float, float] | Mapping[str, float] | str] | str | Path
+_Section = TypeVar("_Section", bound=Section)
+
+
+class Config(Section):
+    """A checked config. docs/config.md describes its keys."""
+
+    name: str = "study"
+    seed: int = Field(default=1, ge=0, lt=2**63)
+    runs: int | None = Field(default=None, ge=1, le=MAX_RUNS)
+    simulator: Annotated[Literal["ash3d", "builtin"], lower_case] = "ash3d"
+    inputs: dict[str, Range]
+    source: Annotated[str, lower_case] = "point"
+    vent: Vent | None = None
+    winds: Winds | None = None
+    # A file name in the config file, and the rows of its `GrainTable` here.
+    grains: (
+        tuple[tuple[float, float], ...] | tuple[tuple[float, float, float, float], ...] | None
+    ) = Field(default=None, min_length=1)
+    bins: Bins = Bins.model_validate({})
+    grid: GridSection
+    sites: dict[str, tuple[Km, Km]] = Field(min_length=1, max_length=MAX_SITES)
+    cluster: Slurm | None = None
+    # A file name in the config file, and the file's text here.
+    template: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.source not in SOURCE_SHAPES:
+            raise ValueError(
+                f"source: '{self.source}' is unknown. {suggest(self.source, SOURCE_SHAPES)}"
+            )
+        if self.template is None and self.extras:
+            name = self.extras[0]
+            raise ValueError(f"inputs: unknown key '{name}'. {suggest(name, INPUTS)}")
+        self._fill_in_inputs()
+        ends = {name: np.array([r.low, r.high]) for name, r in self.inputs.items()}
+        for sd in ends.keys() & {"grain_sd_phi", "grain2_sd_phi"}:  # a range never draws its 0
+            ends[sd][0] = ends[sd][0] or ends[sd][1]
+        if self.grains and abs(sum(row[1] for row in self.grains) - 1) > 1e-6:
+            raise ValueError("grains: the fractions must add up to 1")
+        if problem := input_problem(ends, self.grid.layer_km, self.bins.sizes):
+            raise ValueError(f"inputs.{problem.name}: {problem.message}")
+        if self.map_grid.cells > MAX_CELLS:
+            raise ValueError(
+                f"grid: {self.map_grid.cells:,} cells in a layer are over the limit of "
+                f"{MAX_CELLS:,}. Use larger cells or a smaller extent"
+            )
+        if message := site_problem(self.sites, self.map_grid):
+            raise ValueError(f"sites: {message}")
+        return self
+
+    def _fill_in_inputs(self) -> None:
+        inputs = self.inputs
+        if len(amounts := [name for name in AMOUNTS if name in inputs]) > 1:
+            raise ValueError(f"inputs: give {amounts[0]} or {amounts[1]}, not both")
+        ground = Range.model_validate(self.ground_km)
+        if inputs.get("ground_km", ground) != ground:
+            raise ValueError("inputs.ground_km follows from vent.ground_m, so leave it out")
+        if ground.low:
+            inputs["ground_km"] = ground
+        replaced = {}
+        if self.source != "suzuki":
+            replaced["suzuki_a"] = f"`source: {self.source}`"
+        if self.winds:
+            replaced |= dict.fromkeys(WIND_INPUTS, "`winds`")
+        if self.grains:
+            replaced |= dict.fromkeys(GRAIN_INPUTS, "`grains`")
+        if idle := [name for name in inputs if name in replaced]:
+            raise ValueError(f"inputs.{idle[0]} has no effect with {replaced[idle[0]]}")
+        usual = [name for name, known in INPUTS.items() if not known.optional]
+        own_densities = self.grains and all(len(row) > 2 and row[2] for row in self.grains)
+        if own_densities and not aggregates_need_density(inputs):
+            usual.remove("particle_density_kgm3")
+        for name in with_companions([*usual, "suzuki_a", *inputs]):
+            if name in inputs or name in replaced or (name == "volume_km3" and amounts):
+                continue
+            if INPUTS[name].default is None:
+                near = f" Is '{self.extras[0]}' misspelt?" if self.extras else ""
+                raise ValueError(f"inputs.{name} is missing.{near}")
+            inputs[name] = Range.model_validate(INPUTS[name].default)
+
+    @property
+    def ground_km(self) -> float:
+        """The elevation of the level ground."""
+        return self.vent.ground_m / 1000 if self.vent else 0.0
+
+    @property
+    def place(self) -> "Place | None":
+        """Where on the Earth the vent is, if the config says."""
+        return self.vent.place if self.vent else None
+
+    @property
+    def extras(self) -> list[str]:
+        """Inputs that only a custom template knows."""
+        return [name for name in self.inputs if name not in INPUTS]
+
+    @cached_property
+    def map_grid(self) -> Grid:
+        """The grid of the stored maps: the stated extent, or the vent and sites with a margin."""
+        if stated := stated_grid(self.grid):
+            return stated
+        farthest = float(np.hypot(*self.sites_km.T).max()) / self.grid.cell_km
+        return self.site_grid.widened(int(np.clip(round(farthest), *_MAP_MARGIN_CELLS)))
+
+    @cached_property
+    def site_grid(self) -> Grid:
+        """The smallest grid that holds the vent and the sites."""
+        cells = np.vstack([self.sites_km / self.grid.cell_km, (0, 0)]).round(9)
+        (west, south), (east, north) = np.floor(cells.min(axis=0)), np.ceil(cells.max(axis=0))
+        return Grid(self.grid.cell_km, int(west), int(east), int(south), int(north))
+
+    @property
+    def sites_km(self) -> Floats:
+        """A row for each site: km east and north of the vent."""
+        return np.array(list(self.sites.values()))
+
+    def locate_sites(self, sites: SitesOrTable | None, grid: Grid) -> Sites:
+        """Sites in km from the vent, on the grid or not. It only tells bare degrees from km."""
+        from ash3demu.formats.places import read_sites
+        from ash3demu.formats.sites import site_km
+
+        if isinstance(sites, str | Path):
+            return read_sites(Path(sites), self.place)
+        return {name: site_km(name, at, self.place, grid) for name, at in (sites or {}).items()}
+
+    def new_sites(
+        self, sites: SitesOrTable | None, known: Sites, grid: Grid | None = None
+    ) -> Sites:
+        """The sites not yet known, in km. They must be on the grid, by default the stored maps'."""
+        grid = grid or self.map_grid
+        if isinstance(sites, Mapping):  # a known site's own km are never taken for degrees
+            sites = {n: at for n, at in sites.items() if not _same_km(at, known.get(n))}
+        located = self.locate_sites(sites, grid)
+        if len(located) > MAX_SITES:
+            raise InputError(f"There are more sites than the limit of {MAX_SITES:,}.")
+        for name, point in located.items():
+            if known.get(name, point) != point:
+                raise InputError(f"There is a site '{name}' elsewhere. Choose another name.")
+        added = {name: point for name, point in located.items() if name not in known}
+        if problem := site_problem(added, grid):
+            raise InputError(f"{problem[0].upper()}{problem[1:]}.")
+        return added
+
+    def changed(self, **changes: object) -> "Config":
+        """A checked copy. A change to None leaves that key as it is."""
+        given = {key: value for key, value in changes.items() if value is not None}
+        return validate_config({**self.model_dump(), **given}, "Options")
+
+    def to_yaml(self, template_file: str) -> str:
+        """The text of a config file that says the same, with its template under this name."""
+        tree = self.model_dump(mode="json", exclude_none=True)
+        if self.template is not None:
+            tree["template"] = template_file
+        if self.place:  # a bare pair might be taken for degrees when this is read again
+            tree["sites"] = {name: {"x_km": x, "y_km": y} for name, (x, y) in self.sites.items()}
+        return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def stated_grid(section: GridSection) -> Grid | None:
+    """The grid of a config that gives its own extent."""
+    if not (section.x_km and section.y_km):
+        return None
+    ends = (round(end / section.cell_km) for end in (*section.x_km, *section.y_km))
+    return Grid(section.cell_km, *ends)
+
+
+def _same_km(given: object, km: tuple[float, float] | None) -> bool:
+    return isinstance(given, tuple | list) and tuple(given) == km
+
+
+def site_problem(sites: Sites, grid: Grid) -> str | None:
+    """What is wrong with the first site that has a bad name or is off the grid."""
+    for name, (x, y) in sites.items():
+        if not name or name != name.strip() or re.search(r"[\x00-\x1f\x7f]", name):
+            return f"{name!r} cannot be a site's name: it must be one line, with no outer spaces"
+        if not grid.holds(x, y):
+            return f"the site '{name}' at ({x:g}, {y:g}) km is off the grid, {grid}"
+    return None
+
+
+def check_run_count(runs: int) -> None:
+    """Refuse more scenarios than a study can hold, or none."""
+    if not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"A study holds from 1 to the limit of {MAX_RUNS:,} runs, not {runs:,}.")
+
+
+def validate_config(tree: object, origin: str) -> Config:
+    """A checked config from nested dicts. An error's message starts with `origin`."""
+    return validate(Config, tree, origin)
+
+
+def validate(section: type[_Section], tree: object, origin: str) -> _Section:
+    """A checked section from nested dicts, or an error that names its first fault."""
+    try:
+        return section.model_validate(tree)
+    except ValidationError as error:
+        first = error.errors()[0]
+        keys = [str(key) for key in first["loc"] if not isinstance(key, int)]
+        where = ".".join(keys[:2])
+        message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "missing":
+            message = "is missing" if isinstance(first["loc"][-1], str) else "needs two numbers"
+            message = f"{where} {message}"
+        else:
+            if first["type"] != "value_error" and isinstance(first["input"], str | int | float):
+                message = f"{str(first['input'])[:40]!r} is not allowed. {message}"
+            message = f"{where}: {message}" if where else message
+        ending = "" if message.endswith((".", "?")) else "."
+        raise InputError(f"{origin}: {message}{ending}") from None

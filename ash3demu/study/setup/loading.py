@@ -1,0 +1,68 @@
+"""Reads config files, and the files that they name."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ash3demu.bundled import CONFIGS
+from ash3demu.errors import InputError
+from ash3demu.formats.files import open_text
+from ash3demu.formats.yaml_tree import read_yaml
+from ash3demu.study.setup.config import Config, validate_config
+from ash3demu.study.setup.sections import Slurm
+from ash3demu.study.setup.sites import locate_sites
+
+MAX_TEMPLATE_BYTES = 100_000
+
+
+def load_config(source: Config | str | Path) -> Config:
+    """Read a config file, or a bundled config by its name."""
+    if isinstance(source, Config):
+        return source
+    path = Path(source)
+    bundled = {file.stem: file for file in sorted(CONFIGS.glob("*.yaml"))}
+    if not path.is_file() and str(source) in bundled:
+        path = bundled[str(source)]
+    if not path.exists():
+        raise InputError(f"There is no config {source}. The bundled ones: {', '.join(bundled)}.")
+    tree = read_yaml(path)
+    if isinstance(tree, dict):
+        tree.setdefault("name", path.stem)
+        if isinstance(template := tree.get("template"), str):
+            with open_text(path.parent / template, MAX_TEMPLATE_BYTES) as file:
+                tree["template"] = file.read(MAX_TEMPLATE_BYTES)
+        read_named_files(tree, path)
+        locate_sites(tree, path)
+    return validate_config(tree, str(path))
+
+
+def load_cluster(config: Config, path: Path) -> Slurm | None:
+    """The `cluster` section of any YAML file, to use in place of the config's."""
+    tree = read_yaml(path)
+    if not isinstance(tree, dict) or "cluster" not in tree:
+        raise InputError(f"{path} has no `cluster` section.")
+    return validate_config({**config.model_dump(), "cluster": tree["cluster"]}, str(path)).cluster
+
+
+def read_named_files(tree: dict[str, Any], path: Path) -> None:
+    if isinstance(name := tree.get("grains"), str):
+        from ash3demu.formats.grains import read_grains
+
+        tree["grains"] = read_grains(path.parent / name, name).rows.tolist()
+    if isinstance(winds := tree.get("winds"), dict) and isinstance(winds.get("folder", ""), str):
+        winds["folder"] = str((path.parent / winds.get("folder", "")).resolve())
+        _shorten_patterns(winds)
+
+
+def _shorten_patterns(winds: dict[str, Any]) -> None:
+    """Move what absolute patterns share into `folder`, or profiles would be named after it."""
+    files = winds.get("files")
+    patterns = files if isinstance(files, list) else [files]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        return  # the config's own check says what is wrong
+    if any(Path(str(pattern)).is_absolute() for pattern in patterns):
+        whole = [Path(winds["folder"], str(pattern)) for pattern in patterns]
+        shared = Path(os.path.commonpath([path.parent for path in whole]))
+        folder = next(above for above in (shared, *shared.parents) if above.is_dir())
+        winds["folder"] = str(folder)
+        winds["files"] = [str(path.relative_to(folder)) for path in whole]

@@ -1,0 +1,59 @@
+"""Other distributions to draw from than a study's own."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from ash3demu.core.inputs import AMOUNTS, GRAIN_INPUTS, WIND_INPUTS
+from ash3demu.errors import InputError, suggest
+from ash3demu.formats.yaml_tree import read_yaml
+from ash3demu.study.setup.config import Config, validate_config
+from ash3demu.study.setup.library import Library
+from ash3demu.study.setup.loading import read_named_files
+
+_DRAWN = ("inputs", "winds", "grains", "source", "seed")
+
+log = logging.getLogger(__name__)
+
+
+def load_inputs(config: Config, library: Library, path: Path) -> tuple[Config, Library]:
+    """A config and its winds, with other distributions from a file of inputs."""
+    return overridden(config, library, read_yaml(path), path)
+
+
+def overridden(config: Config, library: Library, tree: Any, path: Path) -> tuple[Config, Library]:
+    """A config and its winds, changed by the keys in `tree`. What that leaves out stays."""
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} must have the keys of a config, such as `inputs`.")
+    given: dict[str, Any] = {key: value for key, value in tree.items() if key in _DRAWN}
+    known = [*_DRAWN, *Config.model_fields]
+    # A whole config will do, and so will the bare contents of `inputs`.
+    bare = {key: value for key, value in tree.items() if key not in known}
+    inputs = given.get("inputs", {})
+    if not isinstance(inputs, dict):
+        raise InputError(f"{path}: `inputs` must name each input.")
+    if bare and inputs:
+        key = next(iter(bare))
+        raise InputError(f"{path}: unknown key '{key}'. {suggest(key, known)}")
+    inputs = given["inputs"] = inputs | bare
+    read_named_files(given, path)
+    whole = config.model_dump()
+    if fixed := [key for key in tree if key in Config.model_fields and key not in _DRAWN]:
+        log.warning(
+            "%s: not using %s, which only a new study would follow.", path, ", ".join(fixed)
+        )
+    dropped = list(AMOUNTS) if any(name in inputs for name in AMOUNTS) else []
+    if str(given.get("source", "suzuki")).lower() != "suzuki":
+        dropped.append("suzuki_a")
+    for section, names in (("winds", WIND_INPUTS), ("grains", GRAIN_INPUTS)):
+        if section in given:
+            dropped += names
+        if any(name in inputs for name in names):
+            whole[section] = None
+    kept = {name: span for name, span in whole["inputs"].items() if name not in dropped}
+    winds = given.get("winds")
+    new_files = isinstance(winds, dict) and "files" in winds
+    if isinstance(winds, dict) and not new_files and whole["winds"]:
+        given["winds"] = whole["winds"] | winds
+    changed = validate_config(whole | given | {"inputs": kept | inputs}, str(path))
+    return changed, Library.of(changed) if new_files else library.redrawn(config, changed)

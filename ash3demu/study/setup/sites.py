@@ -1,0 +1,44 @@
+"""The sites of a config file, turned into km before the config is checked and stored."""
+
+from pathlib import Path
+from typing import Any
+
+from ash3demu.errors import InputError
+from ash3demu.physics.grid import Grid
+from ash3demu.study.setup.config import stated_grid, validate
+from ash3demu.study.setup.sections import GridSection, Section, Vent
+
+# An automatic map grows to hold its sites. One this far away may well be meant.
+_REACH_CELLS = 250
+
+
+class _Whereabouts(Section):
+    grid: GridSection
+    vent: Vent | None = None
+
+
+def possible_map(section: GridSection) -> Grid:
+    """Where a site can be: the stated extent, or as far as an automatic one is likely to grow."""
+    return stated_grid(section) or Grid(section.cell_km, 0, 0, 0, 0).widened(_REACH_CELLS)
+
+
+def locate_sites(tree: dict[str, Any], path: Path) -> None:
+    """Replace a config's table of sites, or their positions in any spelling, by km."""
+    given = {key: tree[key] for key in _Whereabouts.model_fields if key in tree}
+    where = validate(_Whereabouts, given, str(path))
+    place = where.vent.place if where.vent else None
+    sites = tree.get("sites")
+    all_bare = isinstance(sites, dict) and all(isinstance(at, list) for at in sites.values())
+    if all_bare and place is None:  # they can only be km, which spares the slow imports
+        return
+    from ash3demu.formats.places import read_sites
+    from ash3demu.formats.sites import site_km
+
+    if isinstance(sites, str):
+        tree["sites"] = read_sites(path.parent / sites, place)
+    elif isinstance(sites, dict):
+        grid = possible_map(where.grid)
+        try:
+            tree["sites"] = {name: site_km(name, at, place, grid) for name, at in sites.items()}
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None

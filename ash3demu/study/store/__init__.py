@@ -1,0 +1,1 @@
+"""The record of a study and its results. All SQL is here."""

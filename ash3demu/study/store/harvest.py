@@ -1,0 +1,203 @@
+"""Sums the stored unit runs into each scenario's thickness."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.core.scenarios import Scenarios
+from ash3demu.errors import InputError
+from ash3demu.formats.guard import Output, check_folder, guard, is_writable
+from ash3demu.formats.kinds import Kind
+from ash3demu.formats.maps import DENSITY, write_maps
+from ash3demu.formats.study_files import RESULTS
+from ash3demu.formats.table import write_table
+from ash3demu.study.setup.config import MAX_SITES, Sites, SitesOrTable
+from ash3demu.study.store import reading
+from ash3demu.study.store.database import STATUSES
+from ash3demu.study.store.folder import Study, as_study
+
+_VALUES_AT_ONCE = 500_000
+_ROWS_AT_ONCE = 50_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Results:
+    """Every scenario's thickness at the sites."""
+
+    scenarios: Scenarios
+    sites: Sites
+    thickness_mm: Floats  # (run, site); NaN unless the run is done
+    status: Ints  # indices into STATUSES
+    simulator: list[str]  # what made each run; empty unless it is done
+
+    @property
+    def done(self) -> Bools:
+        """Which scenarios have a result."""
+        return np.asarray(self.status == 0)
+
+    @property
+    def made_by(self) -> str:
+        """The names of the simulators that made them."""
+        return ", ".join(sorted(set(self.simulator) - {""}))
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many scenarios have no result, by their status."""
+        counts = np.bincount(self.status, minlength=len(STATUSES)).tolist()
+        return {name: n for name, n in zip(STATUSES, counts, strict=True) if n and name != "done"}
+
+    def require_some_done(self) -> None:
+        """Say how many scenarios have no result, and refuse to go on if none has."""
+        others = ", ".join(f"{n:,} {name}" for name, n in self.left_out.items())
+        if not self.done.any():
+            raise InputError(f"Too few runs: none is done ({others}). Use `run` first.")
+        if others:
+            log.warning("Leaving out the runs that have no result: %s.", others)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """The table of results.csv, with a row per run and site, a piece at a time."""
+        runs, sites = self.thickness_mm.shape
+        step = max(1, _ROWS_AT_ONCE // sites)
+        for start in range(0, runs, step):
+            piece = np.arange(start, min(start + step, runs))
+            run = piece.repeat(sites)
+            yield pd.DataFrame(
+                {
+                    "run": run,
+                    **self.scenarios.take(run).table(),
+                    "site": list(self.sites) * len(piece),
+                    "thickness_mm": self.thickness_mm[piece].ravel(),
+                    "status": np.array(STATUSES)[self.status[run]],
+                    "simulator": [self.simulator[i] for i in run],
+                    "load_kgm2": self.thickness_mm[piece].ravel() * self.scenarios.kgm2_per_mm[run],
+                }
+            )
+
+    def frame(self) -> pd.DataFrame:
+        """The table of results.csv, with a row per run and site."""
+        return pd.concat(self.frames(), ignore_index=True)
+
+
+def read_results(study: Study, more_sites: SitesOrTable | None = None) -> Results:
+    """Thickness at the config's sites, and at any others on the map."""
+    return _results_with(study, study.config.new_sites(more_sites, study.config.sites))
+
+
+def _results_with(study: Study, added: Sites) -> Results:
+    config = study.config
+    if added:
+        _require_maps(study)
+    with study.reading() as db:
+        scenarios = reading.read_scenarios(db, config.source)
+        status = reading.run_statuses(db)
+        made_by = reading.run_simulators(db)
+    per_km3 = list(_in_pieces(study, "site_values", len(config.sites), status == 0))
+    thickness = np.concatenate(per_km3)
+    if added:
+        points = np.array(list(added.values()))
+        at_added = [config.map_grid.interpolate(maps, points) for maps in _maps(study, status == 0)]
+        thickness = np.hstack([thickness, np.concatenate(at_added)])
+    return Results(
+        scenarios,
+        {**config.sites, **added},
+        thickness * scenarios["volume_km3"][:, None],
+        status,
+        [made_by[run] if code == 0 else "" for run, code in enumerate(status)],
+    )
+
+
+def harvest(
+    study: Study | str | Path,
+    *,
+    sites: SitesOrTable | None = None,
+    maps: str | Path | None = None,
+    load: bool = False,
+    forget_sites: bool = False,
+) -> Results:
+    """Write results.csv, and if asked the maps, of thickness or of load, with no new runs.
+
+    The `sites` stay in results.csv from now on, until `forget_sites`. A name given again moves.
+    Of a read-only study, only the maps are written.
+    """
+    study = as_study(study)
+    if maps is None:
+        check_folder(study.folder)
+    else:
+        _require_maps(study)
+    earlier = study.added_sites()
+    with guard(Output(maps, Kind.MAP)):
+        given = study.config.new_sites(sites, study.config.sites)
+    added = given if forget_sites else {**earlier, **given}
+    if len(added) > MAX_SITES:
+        raise InputError(
+            f"With those added before, there are more sites than the limit of {MAX_SITES:,}. "
+            "Pass --forget-sites."
+        )
+    results = _results_with(study, added)
+    if maps is not None:
+        _write_maps(study, results, Path(maps), load)
+    if not is_writable(study.folder):
+        return results
+    if added != earlier:
+        study.keep_added_sites(added)
+    write_table(study.folder / RESULTS, results.frames())
+    study.restore_copies()
+    if _overtaken(study, results):
+        return harvest(study, maps=maps, load=load)
+    return results
+
+
+def _overtaken(study: Study, results: Results) -> bool:
+    """Whether a batch changed the study meanwhile, and has ended, so will not write again."""
+    if study.running:
+        return False
+    with study.reading() as db:
+        return not np.array_equal(reading.run_statuses(db), results.status)
+
+
+def _write_maps(study: Study, results: Results, path: Path, load: bool) -> None:
+    scenarios, config = results.scenarios, study.config
+    volumes = iter(scenarios["volume_km3"] * (scenarios.kgm2_per_mm if load else 1))
+    scaled = ([one * next(volumes)] for some in _maps(study, results.done) for one in some)
+    write_maps(path, config.map_grid, config.place, scenarios[DENSITY], scaled, load=load)
+
+
+def case_maps(study: Study, units: Ints) -> Floats:
+    """Finished unit runs' thickness in mm for 1 km³, shaped (unit run, cell)."""
+    with study.reading() as db:
+        return np.array(list(map(reading.result_reader(db, "maps"), units.tolist())))
+
+
+def run_maps(study: Study, runs: Ints) -> Floats:
+    """Finished scenarios' thickness in mm for 1 km³, shaped (scenario, cell)."""
+    with study.reading() as db:
+        return reading.summed_results(db, "maps", study.config.map_grid.cells, runs)
+
+
+def _require_maps(study: Study) -> None:
+    if study.imported:
+        raise InputError(f"{study.folder} was imported, so it has values at its sites but no maps.")
+
+
+def _maps(study: Study, done: Bools) -> Iterator[Floats]:
+    grid = study.config.map_grid
+    for flat in _in_pieces(study, "maps", grid.cells, done):
+        yield flat.reshape(-1, *grid.shape)
+
+
+def _in_pieces(study: Study, table: str, width: int, done: Bools) -> Iterator[Floats]:
+    """All runs, a few at a time, so that a batch can write in between."""
+    step = int(np.clip(_VALUES_AT_ONCE // width, 1, 2000))
+    for start in range(0, len(done), step):
+        some = done[start : start + step]
+        total = np.full((len(some), width), np.nan)
+        with study.reading() as db:
+            total[some] = reading.summed_results(db, table, width, start + np.flatnonzero(some))
+        yield total
