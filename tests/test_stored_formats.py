@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -12,24 +15,66 @@ from helpers import DATA, cli, contents, maps, refused, status
 
 import ash3demu
 
-STORED = DATA / "format-1"
+STORED, MORE = DATA / "format-1", DATA / "format-1-more"
+STUDIES = [STORED, MORE / "varied", MORE / "together", MORE / "imported"]
+EMULATORS = [STORED / "physics.nc", STORED / "advected.nc", *sorted(MORE.glob("emulators/*.nc"))]
+# A cache of one page makes SQLite write the half-upgraded tables to the file before the kill.
+KILLED_IN_UPGRADE = """
+import os, signal
+from ash3demu.study.store import checksums, database, folder
+
+def upgrade(db, config, real=database.upgrade):
+    db.execute("PRAGMA cache_size = 1")
+    real(db, config)
+
+database.upgrade = upgrade
+checksums.begin = lambda db: os.kill(os.getpid(), signal.SIGKILL)
+folder.Study("study").prepare()
+"""
 
 
-def test_a_stored_study_gives_its_results_and_can_go_on():
-    shutil.copytree(STORED, "study")
+def assert_results_begin_with(table):
+    then, now = pd.read_csv(table), pd.read_csv("study/results.csv")
+    pd.testing.assert_frame_equal(now[then.columns][: len(then)], then)
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+def test_a_stored_study_gives_its_results(study):
+    shutil.copytree(study, "study", ignore=shutil.ignore_patterns("results.csv"))
+    cli("harvest", "study")
+    assert_results_begin_with(study / "results.csv")
+
+
+@pytest.mark.parametrize(
+    "finished",
+    [STORED / "results.csv", MORE / "varied/results-once-run.csv", MORE / "together/results.csv"],
+    ids=lambda table: table.parent.name,
+)
+def test_a_stored_study_can_go_on(finished):
+    shutil.copytree(finished.parent, "study")
     cli("extend", "study", "-n", 1)
-    cli("run", "study", "--allow-mixed")
-    then, now = pd.read_csv(STORED / "results.csv"), pd.read_csv("study/results.csv")
-    pd.testing.assert_frame_equal(now[then.columns][:-1], then)
+    cli("run", "study")
+    assert_results_begin_with(finished)
+    assert status()["done"] == len(pd.read_csv(finished)) + 1
 
 
-@pytest.mark.parametrize("method", ["physics", "advected"])
-def test_a_stored_emulator_predicts_what_it_did(method):
-    shutil.copy(STORED / f"{method}.nc", "emulator.nc")
-    cli("predict", "emulator.nc", STORED / "results.csv", "-o", "now.csv")
-    then, now = pd.read_csv(STORED / f"{method}.csv"), pd.read_csv("now.csv")
+def test_a_stored_import_is_fitted_as_it_was():
+    emulator = ash3demu.fit(shutil.copytree(MORE / "imported", "study"), method="raw")
+    then = MORE / "emulators/raw.csv"
+    now = emulator.predict(then)["thickness_mm"]
+    assert now.tolist() == pytest.approx(pd.read_csv(then)["thickness_mm"], rel=2e-3)
+
+
+@pytest.mark.parametrize("file", EMULATORS, ids=lambda file: file.stem)
+def test_a_stored_emulator_predicts_what_it_did(file):
+    shutil.copy(file, "emulator.nc")
+    cli("predict", "emulator.nc", file.with_suffix(".csv"), "-o", "now.csv")
+    then, now = pd.read_csv(file.with_suffix(".csv")), pd.read_csv("now.csv")
+    assert now["extrapolated"].tolist() == then["extrapolated"].tolist()
+    # The bare prior has since had its ripples smoothed, and is held to the erupted mass.
+    within = 0.05 if file.stem == "prior" else 2e-3
     for name in ("thickness_mm", "lower_mm", "upper_mm"):
-        assert now[name].tolist() == pytest.approx(then[name], rel=2e-3)
+        assert now[name].tolist() == pytest.approx(then[name], rel=within)
 
 
 def format_of(study):
@@ -65,6 +110,17 @@ def test_an_upgrade_is_whole_or_not_at_all(monkeypatch):
     cli("run", "study")
     assert format_of("study") == 2 and Path("study/results.csv").read_text() == then
     assert (maps()[0] == before).all()
+
+
+def test_a_kill_in_the_middle_of_an_upgrade_loses_nothing():
+    record = shutil.copytree(MORE / "varied", Path("study")) / "study.sqlite"
+    before = record.read_bytes()
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_UPGRADE], timeout=120)
+    assert killed.returncode == -signal.SIGKILL and record.read_bytes() != before
+    assert status()["done"] == 11 and format_of("study") == 1
+    cli("run", "study")
+    assert format_of("study") == 2
+    assert_results_begin_with(MORE / "varied/results-once-run.csv")
 
 
 def test_a_stored_cloud_gives_its_tracks():
