@@ -21,6 +21,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def one_of(word: str, known: Iterable[str], what: str) -> Any:
+    """The known word that was meant, in any case. Any other is refused, as a `what`."""
     spelt = word.strip().lower().replace("_", "-")
     if spelt not in known:
         raise InputError(f"There is no {what} '{word}'. {suggest(spelt, known)}")

@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist
 
 import ash3demu
-from ash3demu.emulators.learning import advice
 from ash3demu.gp.local import fit_local
 from ash3demu.gp.neighbourhood import Recipe, choose, predict_locally
 from ash3demu.gp.transforms import Transform
+from ash3demu.report.validation import advice
 
 
 def wavy(x):

@@ -75,7 +75,9 @@ def sensitivity(
         getLogger(__name__).warning(
             "At %d site(s), such as %s, a few thick deposits make the indices too uncertain to "
             "rank. Raise -n%s.",
-            *(len(loose), loose[0], "" if log else ", or use --log"),
+            len(loose),
+            loose[0],
+            "" if log else ", or use --log",
         )
     return Sensitivity(population, base, log, extrapolated, indices)
 

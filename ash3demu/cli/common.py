@@ -42,6 +42,7 @@ def _name_and_position(text: str) -> tuple[str, str]:
 
 
 def numbers(_: object, __: object, text: str | None) -> list[float] | None:
+    """Parse an option's list of finite numbers, such as 1,10,100."""
     try:
         values = None if text is None else [float(word) for word in text.split(",")]
     except ValueError:
@@ -116,10 +117,12 @@ emulator_options = stacked(
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that the others keep the Python call's defaults."""
     return {name: value for name, value in options.items() if value is not None}
 
 
 def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    """Print rows of text as a table, aligned to the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -135,6 +138,7 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str
 
 
 def duration(seconds: float) -> str:
+    """A time as rounded text, in seconds, minutes or hours."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"

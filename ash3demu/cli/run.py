@@ -58,8 +58,9 @@ def run(study: Path, estimate: bool, **options: Any) -> None:
 def _estimate(study: Path, jobs: int | None = None, **options: Any) -> None:
     from ash3demu.study.execution.estimate import estimate
 
-    here = {k: v for k, v in options.items() if k not in ("scheduler", "cluster", "local")}
-    cost = estimate(study, **here)
+    for where in ("scheduler", "cluster", "local"):  # the trials always run here
+        options.pop(where, None)
+    cost = estimate(study, **options)
     wall = f", or {duration(3600 * cost.core_hours / jobs)} on {jobs} cores," if jobs else ""
     click.echo(
         f"{cost.unit_runs:,} unit runs on {cost.simulator} need about {cost.core_hours:,.3f} "

@@ -28,6 +28,7 @@ def status(study: Path, as_json: bool) -> None:
 
 
 def show(now: "Status") -> None:
+    """Print a study's counts of runs, its failures, and any warnings."""
     click.echo(
         f"{now.runs:,} scenarios: {now.done:,} done, {now.failed:,} failed, "
         f"{now.unfinished:,} unfinished, {now.pending:,} pending."

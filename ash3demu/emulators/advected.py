@@ -28,7 +28,7 @@ class Grouping(NamedTuple):
 
     @classmethod
     def of(cls, subsets: Subsets, bins_phi: Ints) -> "Grouping":
-        """For the subsets of the training runs."""
+        """The grouping that gives each GP enough of the training runs."""
         groups = group_subsets(subsets, bins_phi)
         gp = groups[subsets.phi - bins_phi[0], subsets.calm.astype(int)]
         each = [subsets.phi[gp == i] for i in range(groups.max() + 1)]
@@ -41,7 +41,7 @@ class Grouping(NamedTuple):
 
 @dataclass(frozen=True)
 class Advected(SiteModel):
-    """Its features are the dominant size, how far that drifts, and the inputs other than wind."""
+    """The paper's method: GPs on the dominant size, its drift, and the inputs other than wind."""
 
     distances: tuple[str, ...]  # those of FEATURES that it uses
     groupings: list[Grouping]  # for each site
@@ -68,7 +68,7 @@ class Advected(SiteModel):
         return model.fitted(training, options)
 
     def features(self, site: int, scenarios: Scenarios) -> Iterator[Features]:
-        """For each GP that some of the scenarios need."""
+        """The inputs of each GP that some of the scenarios need."""
         km, grouping = list(self.sites.values())[site], self.groupings[site]
         subsets = subsets_at(km, scenarios, self.config)
         served_by = grouping.groups[

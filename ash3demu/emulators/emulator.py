@@ -76,11 +76,14 @@ class Emulator:
         """The thickness in mm, shaped (scenario, cell), a few checked scenarios at a time."""
         if self.why_no_maps:
             raise InputError(f"There can be no maps. {self.why_no_maps}")
-        volumes = iter(scenarios["volume_km3"])
-        return (
-            _in_mm(piece, np.fromiter(volumes, float, len(piece.mean)))
-            for piece, _ in self.model.maps(scenarios)
-        )
+        return self._pieces_in_mm(scenarios)  # apart, so that the refusal comes at once
+
+    def _pieces_in_mm(self, scenarios: Scenarios) -> Iterator[Prediction]:
+        start = 0
+        for answer in self.model.maps(scenarios):
+            end = start + len(answer.prediction.mean)
+            yield _in_mm(answer.prediction, scenarios["volume_km3"][start:end])
+            start = end
 
     def per_km3(self, scenarios: Scenarios) -> Prediction:
         """Thickness / volume for checked scenarios, shaped (scenario, site). It may be negative."""

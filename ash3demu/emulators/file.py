@@ -52,20 +52,20 @@ def save_emulator(emulator: Emulator, path: Path, study: Study) -> None:
 
 def _library_to_tree(library: Library) -> Tree:
     entries = list(library.entries())
-    index = json.dumps([(*entry[:4], entry.rows.shape) for entry in entries]).encode()
+    headers = [(one.kind, one.name, one.time, one.drawn, one.rows.shape) for one in entries]
+    index = json.dumps(headers).encode()
     values = np.concatenate([[0.0], *(entry.rows.ravel() for entry in entries)])
     return {"index": np.frombuffer(index, np.uint8), "values": values}
 
 
 def _library_from_tree(tree: Tree) -> Library:
     index = json.loads(tree["index"].tobytes())
-    _, *blocks, _ = np.split(
-        tree["values"], np.cumsum([1, *(rows * columns for *_, (rows, columns) in index)])
-    )
-    return Library.from_entries(
-        Entry(kind, name, time, drawn, block.reshape(shape))
-        for (kind, name, time, drawn, shape), block in zip(index, blocks, strict=True)
-    )
+    entries, start = [], 1  # the first value only keeps the array from being empty
+    for kind, name, time, drawn, (rows, columns) in index:
+        block = tree["values"][start : start + rows * columns]
+        entries.append(Entry(kind, name, time, drawn, block.reshape(rows, columns)))
+        start += block.size
+    return Library.from_entries(entries)
 
 
 def _emulator_path(source: str | Path) -> Path:
@@ -121,5 +121,7 @@ def _warn_if_outdated(tree: Tree, path: Path) -> None:
                 log.warning(
                     "%s is older than its study: it was fitted to %d runs, and %d are done now. "
                     "Run `fit` again to use them.",
-                    *(path, tree["runs"], done),
+                    path,
+                    tree["runs"],
+                    done,
                 )

@@ -14,16 +14,16 @@ from ash3demu.gp.copies import firsts
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _MOST_FOLDS = 5
-_WORTHWHILE = 0.1
 
 
 def learning_curve(
     held_out: Callable[[Ints, Bools], pd.DataFrame], fold: Ints, copies: Ints, seed: int
 ) -> list[dict[str, Any]]:
-    """Every run is scored at each size. `held_out` takes the folds and the runs to fit to.
+    """The scores of fits to an eighth, a quarter, a half and all of the training runs.
 
-    Runs with one number in `copies` are taken together. Otherwise the later sizes would only add
-    copies of runs that were already there, and the curve would flatten.
+    Every run is scored at each size. `held_out` takes the folds and the runs to fit to. Runs with
+    one number in `copies` are taken together. Otherwise the later sizes would only add copies of
+    runs that were already there, and the curve would flatten.
     """
     fold, rows = fold % _MOST_FOLDS, []
     rank = np.random.default_rng(seed).permutation(len(fold))[firsts(copies)][copies]
@@ -33,14 +33,3 @@ def learning_curve(
             found = score(held_out(fold, used))
             rows.append({**found, "runs": round(used.sum() * fold.max() / (fold.max() + 1))})
     return rows
-
-
-def advice(curve: list[dict[str, Any]]) -> str:
-    """From the power law through the last three sizes."""
-    runs, errors = (np.array([row[key] for row in curve[-3:]]) for key in ("runs", "rmspe"))
-    if len(runs) < 2 or not errors.all():
-        return "There are too few runs, or too little error, for a learning curve."
-    gain = 1 - 2 ** np.polyfit(np.log(runs), np.log(errors), 1)[0]
-    if gain < _WORTHWHILE:
-        return "The error has nearly stopped falling, so more runs would gain little."
-    return f"Each doubling of the runs has cut the error by about {gain:.0%}, so more should pay."

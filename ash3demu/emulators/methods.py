@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def default_method(options: Options) -> str:
-    """An option that the physics method lacks may imply another."""
+    """The method when none is named: `physics`, unless an option that it lacks implies another."""
     for name, method in _IMPLIED.items():
         if name in options.given:
             log.info("--%s implies --method %s.", name, method)
@@ -33,11 +33,12 @@ def default_method(options: Options) -> str:
 
 
 def check_options(methods: list[str], options: Options) -> None:
-    """An option that none of the methods has would be passed over."""
+    """Refuse an option that none of these methods has, since it would be passed over."""
     for name in options.given:
         if not any(name in METHODS[method].options for method in methods):
             owners = [method for method, model in METHODS.items() if name in model.options]
+            noun = "methods" if len(owners) > 1 else "method"
             raise InputError(
                 f"--{name} has no effect on {' or '.join(methods)}. It belongs to the "
-                f"{' and '.join(owners)} method{'s' * (len(owners) > 1)}: add --method {owners[0]}."
+                f"{' and '.join(owners)} {noun}: add --method {owners[0]}."
             )

@@ -19,6 +19,8 @@ REGRESSOR_OPTIONS = (*DENSE_OPTIONS, "nugget", "regressor", "neighbours", "trans
 
 @dataclass(frozen=True)
 class Options:
+    """A user's checked choices of features, kernel, regressor and transform."""
+
     features: tuple[str, ...] | None
     gasp: Settings
     regressor: str | None  # gasp or local. With neither, the number of runs decides.
@@ -29,7 +31,9 @@ class Options:
     given: tuple[str, ...]  # the names of those that were set
 
     def settings(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k != "gasp"} | vars(self.gasp)
+        """Every choice by its name, for a validation's report."""
+        own = {name: value for name, value in vars(self).items() if name != "gasp"}
+        return own | vars(self.gasp)
 
 
 def make_options(
@@ -45,8 +49,9 @@ def make_options(
     weights: str | None = None,
     profile: str | None = None,
 ) -> Options:
-    """`alpha` and `nugget` are estimated unless they are given."""
-    given, chosen = tuple(name for name, value in locals().items() if value is not None), None
+    """Check the options of `fit`. `alpha` and `nugget` are estimated unless they are given."""
+    given = tuple(name for name, value in locals().items() if value is not None)
+    chosen = None
     if features is not None:
         words = features.split(",") if isinstance(features, str) else features
         named = {one_of(word, FEATURES, "feature") for word in words}

@@ -50,6 +50,8 @@ def predict(
         log.warning(
             "%s of %s scenarios are outside the training ranges, and are marked as extrapolated: "
             "%s. Do not rely on their thickness or intervals.",
-            *(f"{outside.sum():,}", f"{len(inputs):,}", fitted.limits.causes(inputs)),
+            f"{outside.sum():,}",
+            f"{len(inputs):,}",
+            fitted.limits.causes(inputs),
         )
     return len(inputs), int(outside.sum())

@@ -25,11 +25,11 @@ _OF_CLASSES = {"particle_density_kgm3": 2, "shape_factor": 3}  # their columns i
 
 def measures(scenarios: Scenarios, config: Config) -> dict[str, Floats]:
     """The inputs as numbers, apart from the amount. NaN marks one that has no effect."""
-    found = {name: v for name, v in scenarios.numbers.items() if name not in inputs.AMOUNTS}
+    found = {name: scenarios[name] for name in scenarios.numbers if name not in inputs.AMOUNTS}
     source, profiles, tables = scenarios.source, scenarios.profiles, scenarios.tables
     if "suzuki_a" in found:
         found["suzuki_a"] = np.where(source == "suzuki", found["suzuki_a"], np.nan)
-    found |= {f"source is {kind}": 1.0 * (source == kind) for kind in SOURCE_SHAPES}
+    found |= {f"source is {kind}": (source == kind).astype(float) for kind in SOURCE_SHAPES}
     found["wind is from a file"] = np.full(len(source), float(profiles is not None))
     if profiles:
         heights = np.linspace(config.ground_km, config.inputs["height_km"].high, 100)
@@ -39,7 +39,8 @@ def measures(scenarios: Scenarios, config: Config) -> dict[str, Floats]:
         found[_TABLE] = np.array([table.mean_phi for table in tables.options])[tables.index]
         for name, column in _OF_CLASSES.items():  # a table's own mean stands for the input
             means = [
-                t.rows[:, 1] @ t.rows[:, column] if t.has_classes else 0 for t in tables.options
+                table.rows[:, 1] @ table.rows[:, column] if table.has_classes else 0
+                for table in tables.options
             ]
             own = np.array(means)[tables.index]
             found[name] = np.where(own > 0, own, found.get(name, np.nan))
@@ -51,10 +52,14 @@ def measures(scenarios: Scenarios, config: Config) -> dict[str, Floats]:
 
 
 def trained_ranges(training: Training, model: Model) -> dict[str, tuple[float, float]]:
-    """The runs' span, out to the config's end wherever that is within a few gaps between runs."""
+    """The range of each input that the model can be trusted in.
+
+    It is the runs' span, out to the config's end wherever that is within a few gaps between runs.
+    """
     ranges, config = {}, training.config
     for name, values in measures(training.scenarios, config).items():
-        if not len(values := values[np.isfinite(values)]):
+        values = values[np.isfinite(values)]
+        if not len(values):
             continue
         low, high, asked = float(values.min()), float(values.max()), config.inputs.get(name)
         if low < high and asked and not asked.fixed:
@@ -74,10 +79,8 @@ def trained_ranges(training: Training, model: Model) -> dict[str, tuple[float, f
         for name in (*GRAIN_INPUTS, _TABLE):
             if name != "grain2_fraction":
                 ends = sds if "_sd_" in name else means
-                ranges[name] = (
-                    min(*ends, *ranges.get(name, ends)),
-                    max(*ends, *ranges.get(name, ends)),
-                )
+                low, high = ranges.get(name, ends)
+                ranges[name] = min(low, ends[0]), max(high, ends[1])
     return ranges
 
 
@@ -90,7 +93,7 @@ class Limits:
     ranges: dict[str, tuple[float, float]]
 
     def blind_spot(self, scenarios: Scenarios) -> Problem | None:
-        """A change that the model cannot see: it would give the trained value's answer."""
+        """The first change of an input that the model cannot see, and so would ignore."""
         found, physics = measures(scenarios, self.config), self.model.follows_physics
         for name, (low, high) in self.ranges.items():
             fixed = low == high and name in found and (name in GRAIN_INPUTS or not physics)
@@ -137,5 +140,5 @@ class Limits:
 
 
 def _beyond(values: Floats, low: float, high: float) -> Bools:
-    slack = (low == high) * (1e-6 * abs(low) + 1e-12)  # a fixed value may come back rounded
+    slack = 1e-6 * abs(low) + 1e-12 if low == high else 0.0  # a fixed value may come back rounded
     return np.asarray((values < low - slack) | (values > high + slack))

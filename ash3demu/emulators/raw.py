@@ -14,7 +14,7 @@ from ash3demu.study.setup.config import Config, Sites
 
 
 class Raw(SiteModel):
-    """Its features are the inputs that varied."""
+    """The `raw` method: a GP whose features are the inputs that varied."""
 
     options: ClassVar[tuple[str, ...]] = REGRESSOR_OPTIONS
 
@@ -34,12 +34,12 @@ class Raw(SiteModel):
         yield Features(0, slice(None), np.column_stack(columns))
 
     def describe(self) -> list[str]:
-        """Its inputs, and any unusual regressor."""
+        """Sentences that name its inputs, and any unusual regressor."""
         inputs = ", ".join(self.inputs) or "none but the volume"
         return [f"Inputs: {inputs}.", *self.gps[0][0].describe()]
 
     def to_tree(self) -> Tree:
-        """Its inputs and GPs."""
+        """Its inputs and GPs, for the emulator file."""
         return {"inputs": " ".join(self.inputs), **self.single_gps_to_tree()}
 
     @classmethod

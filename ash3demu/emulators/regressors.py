@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Regressor:
+    """A fitted GP, with the transform of the thickness that it was fitted to."""
+
     gp: GaSP | LocalGP
     transform: Transform
 
@@ -33,13 +35,13 @@ class Regressor:
         return self.gp.scales if isinstance(self.gp, LocalGP) else self.gp.kernel.beta
 
     def predict(self, x: Floats) -> Prediction:
-        """Under a transform, the central value is the median."""
+        """The prediction for each row of inputs. Under a transform, its centre is the median."""
         found = self.gp.predict(x)
         centre, lower, upper = map(self.transform.back, (found.mean, found.lower, found.upper))
         return Prediction(centre, self.transform.moments(found.mean, found.sd)[1], lower, upper)
 
     def describe(self) -> list[str]:
-        """What is unusual about it."""
+        """Sentences that name a local regressor or a transform, if there is one."""
         lines = []
         if isinstance(self.gp, LocalGP):
             lines.append(f"The regressor is local, with {self.gp.neighbours} neighbourhoods.")
@@ -48,19 +50,22 @@ class Regressor:
         return lines
 
     def to_tree(self) -> Tree:
+        """The GP's arrays and any transform, for the emulator file."""
         tree = {name: getattr(self.gp, name) for name in self.gp.__dataclass_fields__}
-        tree |= vars(tree.pop("kernel")) if "kernel" in tree else {}
-        return tree | (
-            {"transform": vars(self.transform)} if self.transform.scale != "none" else {}
-        )
+        if "kernel" in tree:
+            tree |= vars(tree.pop("kernel"))
+        if self.transform.scale != "none":
+            tree["transform"] = vars(self.transform)
+        return tree
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Regressor":
+        """The regressor that `to_tree` was called on."""
         fields = dict(tree)
         transform = Transform(**fields.pop("transform", {"scale": "none"}))
         if "neighbours" in fields:
             return cls(LocalGP(**fields), transform)
-        kernel = Kernel(*map(fields.pop, ("family", "beta", "alpha")))
+        kernel = Kernel(fields.pop("family"), fields.pop("beta"), fields.pop("alpha"))
         return cls(GaSP(kernel=kernel, **fields), transform)
 
 
@@ -74,7 +79,8 @@ def _is_local(runs: int, options: Options) -> bool:
         )
     log.warning(
         "Using --regressor local for %s runs. A dense GP of over %s would take too much memory.",
-        *(f"{runs:,}", f"{MAX_RUNS:,}"),
+        f"{runs:,}",
+        f"{MAX_RUNS:,}",
     )
     return True
 
@@ -84,7 +90,10 @@ def fit_regressors(
     options: Options,
     layout: FunctionalInputs | None = None,
 ) -> list[Regressor]:
-    """One for each pair of inputs and outputs. With a `layout`, some inputs are functions."""
+    """Fit a regressor to each pair of inputs and outputs.
+
+    With a `layout`, some inputs are functions of height.
+    """
     for x, _ in problems:
         require_runs(len(x), options.gasp.least_runs(x.shape[1]))
     local, nugget = _is_local(max(len(x) for x, _ in problems), options), options.gasp.nugget

@@ -40,7 +40,7 @@ class Validation:
 
     @property
     def held_out(self) -> pd.DataFrame:
-        """The first method's prediction beside the truth, with a row per run and site."""
+        """The first method's predictions beside the truth, with a row per run and site."""
         return self.by_method[self.method]
 
     @property

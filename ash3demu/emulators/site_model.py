@@ -37,7 +37,7 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True)
 class SiteModel(ABC):
-    """A method is its `features`. Unless it says otherwise, each site has one GP."""
+    """A method with GPs at each site, usually one. Subclasses supply the `features`."""
 
     config: Config
     sites: Sites
@@ -54,7 +54,7 @@ class SiteModel(ABC):
     def fitted(
         self, training: Training, options: Options, functions: FunctionalInputs | None = None
     ) -> Self:
-        """The same with its GPs."""
+        """A copy with its GPs fitted to the training runs."""
         by_site = [list(self.features(i, training.scenarios)) for i in range(len(self.sites))]
         problems = [
             (part.x, training.per_km3[part.rows, site])
@@ -76,10 +76,11 @@ class SiteModel(ABC):
             parts = list(self.features(site, scenarios))
             pairs = [(gps[part.gp], part.x) for part in parts]
             found = in_parallel(lambda pair: pair[0].predict(pair[1]), pairs)
-            yield from ((site, *both) for both in zip(parts, found, strict=True))
+            for part, prediction in zip(parts, found, strict=True):
+                yield site, part, prediction
 
     def maps(self, scenarios: Scenarios) -> Iterator[Answer]:
-        """It has none."""
+        """No maps, since it knows only its own sites."""
         return iter(())
 
     def outside(self, scenarios: Scenarios) -> dict[str, Bools]:
@@ -93,7 +94,7 @@ class SiteModel(ABC):
         return {_AT_END: cut_short}
 
     def relevance(self) -> pd.DataFrame | None:
-        """Only `profile` learns that."""
+        """No weights: only `profile` learns which inputs matter."""
         return None
 
     @property

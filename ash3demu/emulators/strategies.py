@@ -29,7 +29,7 @@ def extend(
     table: str | Path | None = None,
     strategy: str = "random",
 ) -> int:
-    """Add scenarios, and return how many."""
+    """Add scenarios to a study, from a table or by one of STRATEGIES. Returns how many."""
     study, strategy = as_study(study), one_of(strategy, STRATEGIES, "strategy")
     if strategy == "random":
         return design.extend(study, runs=runs, seed=seed, table=table)
@@ -51,7 +51,8 @@ def extend(
 def transformed(scenarios: Scenarios, config: Config) -> Floats:
     """The dominant size at the first site, its advected distances, and the other inputs."""
     site = next(iter(config.sites.values()))
-    phi, (seconds, east, north), *_ = subsets_at(site, scenarios, config)
+    dominant = subsets_at(site, scenarios, config)
+    seconds, east, north = dominant.fall
     distances = np.array(advected_distances(seconds, np.hypot(east, north)))
     reach = _REACH * max(float(np.hypot(*site)), config.grid.cell_km)
     heading = np.arctan2(east.sum(axis=1), north.sum(axis=1))
@@ -60,9 +61,10 @@ def transformed(scenarios: Scenarios, config: Config) -> Floats:
         for name, span in config.inputs.items()
         if name not in (*WIND_INPUTS, *AMOUNTS) and name in scenarios and not span.fixed
     )
-    turns = WIND_FILE in scenarios or not config.inputs["wind_from_deg"].fixed
-    compass = turns * np.sin(heading), turns * np.cos(heading)
-    return np.column_stack([phi, *np.tanh(distances / reach), *compass, *others])
+    columns = [dominant.phi, *np.tanh(distances / reach)]
+    if WIND_FILE in scenarios or not config.inputs["wind_from_deg"].fixed:
+        columns += [np.sin(heading), np.cos(heading)]
+    return np.column_stack([*columns, *others])
 
 
 def _farthest(known: Floats, candidates: Floats, doubt: Floats, wanted: int) -> Ints:
@@ -70,7 +72,8 @@ def _farthest(known: Floats, candidates: Floats, doubt: Floats, wanted: int) -> 
     gap, chosen = KDTree(known).query(candidates)[0], []
     worth = doubt + 1e-12
     for _ in range(wanted):
-        chosen.append(best := int(((gap + 1e-12) * worth).argmax()))
+        best = int(((gap + 1e-12) * worth).argmax())
+        chosen.append(best)
         gap = np.minimum(gap, np.linalg.norm(candidates - candidates[best], axis=1))
         worth[best] = 0
     return np.array(chosen)

@@ -13,7 +13,7 @@ LEAST_RUNS = 40  # a smaller subset is fitted together with a neighbour
 
 
 class Subsets(NamedTuple):
-    """One entry per scenario. Nothing here is learned from results."""
+    """Each scenario's dominant size at a site. Nothing here is learned from results."""
 
     phi: Ints  # of the class that leaves most at the site, to the nearest whole number
     fall: Fall  # of that class
@@ -21,10 +21,12 @@ class Subsets(NamedTuple):
     calm: Bools
 
     def labels(self) -> list[str]:
+        """The name of each scenario's subset."""
         return [label(phi, calm) for phi, calm in zip(self.phi, self.calm, strict=True)]
 
 
 def label(phi: int, calm: bool) -> str:
+    """A subset's name, such as `3 phi, calm`."""
     return f"{phi} phi, calm" if calm else f"{phi} phi"
 
 

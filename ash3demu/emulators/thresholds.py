@@ -21,6 +21,7 @@ class Compared(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Compared"]) -> "Compared":
+        """The runs of all the parts, which share their places."""
         simulated, emulated, hit, places = zip(*parts, strict=True)
         runs = np.concatenate(simulated), np.concatenate(emulated), np.concatenate(hit)
         return cls(*runs, places[0])
@@ -37,7 +38,10 @@ class Compared(NamedTuple):
         return np.asarray(emulated.mean(axis=0) - simulated.mean(axis=0))
 
     def score(self, threshold_mm: float) -> dict[str, Any]:
-        """Shares are in %, and are None where there is nothing to take a share of."""
+        """False alarms, misses and the other scores at one threshold.
+
+        Shares are in %, and are None where there is nothing to take a share of.
+        """
         emulated, simulated = self.emulated_mm > threshold_mm, self.simulated_mm > threshold_mm
         errors = self.probability_errors(threshold_mm)
         worst = int(abs(errors).argmax())

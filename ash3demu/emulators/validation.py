@@ -73,8 +73,9 @@ def cross_validate(
         )
 
     by_method, maps, curves, relevance = {}, {}, {}, None
-    for name in methods if method else ():  # before any long work
-        METHODS[name].check(training)
+    if method:  # refuse one that was asked for, before any long work
+        for name in methods:
+            METHODS[name].check(training)
     for name in methods:
         log.info("Cross-validating %s in %d folds.", name, folds)
         try:
@@ -113,16 +114,18 @@ def _held_out(
     """Each run's prediction, some maps, and any weights. Only `used` runs are fitted."""
     predicted, weights = np.empty((4, *training.per_km3.shape)), []
     maps: list[Compared] = []
-    for k in range(fold.max() + 1):
-        rows, test = (fold != k) if used is None else (fold != k) & used, training.subset(fold == k)
+    for number in range(fold.max() + 1):
+        held = fold == number
+        rows = ~held if used is None else ~held & used
+        test = training.subset(held)
         require_runs(int(rows.sum()), options.gasp.least_runs(0))
         model = METHODS[method].fit(training.subset(rows), options)
-        predicted[:, fold == k] = model.at(test.scenarios, test.sites).prediction
+        predicted[:, held] = model.at(test.scenarios, test.sites).prediction
         if used is None:
             if compared := compared_maps(model, test):
                 maps.append(compared)
             if (relevance := model.relevance()) is not None:
-                weights.append(relevance.assign(fold=k))
+                weights.append(relevance.assign(fold=number))
     return beside_truth(training, predicted, fold), Compared.joined(maps) if maps else None, weights
 
 

@@ -34,7 +34,7 @@ _HIGHEST_KM = 75.0  # within the standard atmosphere, over any ground
 
 @dataclass(frozen=True)
 class WindProfile(SiteModel):
-    """Its features are the inputs other than wind, and one or two functions of height."""
+    """The `profile` method: a GP on the wind as a function of height, and the other inputs."""
 
     quantity: str  # what the functions are: wind, or distance
 
@@ -67,7 +67,7 @@ class WindProfile(SiteModel):
         return FunctionalInputs(len(self._scalars), 2 if self.turning else 1, _POINTS)
 
     def features(self, site: int, scenarios: Scenarios) -> Iterator[Features]:
-        """The functions are along the bearing to the site and, if the wind turns, across it."""
+        """The other inputs, and the wind along the bearing to the site and perhaps across it."""
         km = list(self.sites.values())[site]
         functions = along_and_across(*self._east_and_north(scenarios), km, self.turning)
         yield Features(
@@ -78,8 +78,11 @@ class WindProfile(SiteModel):
         """At each height: the wind, or the km that the mean grain drifts in falling from there."""
         source_km, found = self.source_km(scenarios), np.empty((2, len(scenarios), _POINTS))
         if self.quantity == "distance":
-            *properties, fraction = scenarios.grain_classes(self.config.bins.sizes)
-            phi, density, shape = ((v * fraction).sum(axis=1, keepdims=True) for v in properties)
+            classes = scenarios.grain_classes(self.config.bins.sizes)
+            phi, density, shape = (
+                (values * classes.fraction).sum(axis=1, keepdims=True)
+                for values in (classes.phi, classes.density_kgm3, classes.shape)
+            )
         for height in np.unique(source_km):
             rows, heights_km = source_km == height, height * TOP * self._functions.t
             u, v, air = scenarios.take(rows).weather_at(np.minimum(heights_km, _HIGHEST_KM))
@@ -90,7 +93,7 @@ class WindProfile(SiteModel):
         return found[0], found[1]
 
     def relevance(self) -> pd.DataFrame:
-        """A row for each number, and for each function at each height over the source's."""
+        """The weight of each input, and of the wind at each height over the source's."""
         names = [self.quantity]
         if self.turning:
             names = [f"{self.quantity} {way}" for way in ("along", "across")]
@@ -109,7 +112,7 @@ class WindProfile(SiteModel):
         return pd.concat(frames, ignore_index=True)
 
     def describe(self) -> list[str]:
-        """Each site's weights."""
+        """A sentence on each site's weights."""
         lines = self.gps[0][0].describe()
         for site, rows in self.relevance().groupby("site", sort=False):
             totals = rows.groupby("input", sort=False)["part"].sum()
@@ -121,7 +124,7 @@ class WindProfile(SiteModel):
         return lines
 
     def to_tree(self) -> Tree:
-        """Its numbers, functions and GPs."""
+        """Its inputs and GPs, for the emulator file."""
         about = {"quantity": self.quantity, "turning": int(self.turning)}
         return {"scalars": " ".join(self._scalars), **about, **self.single_gps_to_tree()}
 

@@ -14,12 +14,13 @@ _BINS = 24
 
 
 def corner_plot(draws: Mapping[str, Floats], logarithmic: Collection[str]) -> Figure:
-    names, n = list(draws), len(draws)
-    values = [np.log10(v) if name in logarithmic else v for name, v in draws.items()]
-    edges = [np.histogram_bin_edges(v, _BINS) for v in values]
-    side = max(1.35 * n + 0.8, 4)
+    """Draw each input's histogram, and below them a two-way histogram of each pair."""
+    names, count = list(draws), len(draws)
+    values = [np.log10(drawn) if name in logarithmic else drawn for name, drawn in draws.items()]
+    edges = [np.histogram_bin_edges(drawn, _BINS) for drawn in values]
+    side = max(1.35 * count + 0.8, 4)
     figure = Figure(figsize=(side, side), layout="constrained")
-    axes = figure.subplots(n, n, squeeze=False)
+    axes = figure.subplots(count, count, squeeze=False)
     for (row, column), ax in np.ndenumerate(axes):
         if column > row:
             ax.remove()
@@ -31,7 +32,7 @@ def corner_plot(draws: Mapping[str, Floats], logarithmic: Collection[str]) -> Fi
             ax.set(xlim=edges[row][[0, -1]], yticks=[])
         else:
             ax.hist2d(values[column], values[row], [edges[column], edges[row]], cmap="Blues")
-        shown = {ax.xaxis: (column, row == n - 1), ax.yaxis: (row, column == 0 < row)}
+        shown = {ax.xaxis: (column, row == count - 1), ax.yaxis: (row, column == 0 and row > 0)}
         for axis, (which, outer) in shown.items():
             axis.set_ticks([])
             if outer:

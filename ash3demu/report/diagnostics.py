@@ -15,6 +15,7 @@ _FULL_COLOUR = 0.2  # an error in probability
 
 
 def diagnostic_figures(validation: Validation) -> Iterator[tuple[str, Figure]]:
+    """Captions and figures of whichever a validation has: folds, learning curves and weights."""
     if validation.folds:
         yield "The hit rate of each fold. The band is the rule.", _hit_rates(validation)
     if any(validation.learning.values()):
@@ -29,7 +30,7 @@ def diagnostic_figures(validation: Validation) -> Iterator[tuple[str, Figure]]:
 
 
 def probability_error_figures(validation: Validation) -> Iterator[tuple[str, Figure]]:
-    """A map for each threshold, if the first method has maps."""
+    """A caption and maps of the error in each threshold's chance, if the first method has maps."""
     if not (maps := validation.maps[validation.method]):
         return
     x_km, y_km = map(np.unique, maps.places_km.T)
@@ -66,7 +67,8 @@ def _learning(validation: Validation) -> Figure:
         ax.plot([row["runs"] for row in curve], [row["rmspe"] for row in curve], "o-", label=method)
     some_error = all(row["rmspe"] for curve in validation.learning.values() for row in curve)
     ax.set(xscale="log", yscale="log" if some_error else "linear")
-    for axis in (ax.xaxis, ax.yaxis)[: 1 + some_error]:
+    logarithmic = [ax.xaxis, ax.yaxis] if some_error else [ax.xaxis]
+    for axis in logarithmic:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
@@ -75,6 +77,7 @@ def _learning(validation: Validation) -> Figure:
 
 
 def relevance_figure(rows: pd.DataFrame) -> Figure:
+    """Draw the weights of the `profile` method at one site, by height and by input."""
     figure = Figure(figsize=(8, 3.8), layout="constrained")
     by_height, whole = figure.subplots(1, 2)
     rows = rows[rows.groupby("input")["part"].transform("sum") > 0]  # the others never varied

@@ -26,6 +26,7 @@ SCORE_LABELS = {
 def panel_grid(
     titles: Sequence[str], x_label: str, y_label: str, row_height: float = 2.6
 ) -> tuple[Figure, list[Axes]]:
+    """An empty figure with a panel for each title, and labels that the panels share."""
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
     rows = -(-len(titles) // columns)
     size = (6.4, 4.0) if len(titles) == 1 else (3.6 * columns, row_height * rows + 0.7)
@@ -49,6 +50,7 @@ def _dot(runs: pd.DataFrame) -> dict[str, Any]:
 
 
 def thickness_against_volume(panels: Panels) -> Figure:
+    """Draw each run's simulated thickness against its volume."""
     figure, axes = panel_grid(list(panels), "volume (km³)", "thickness (mm)")
     for ax, runs in _each(axes, panels):
         ax.scatter(runs["volume_km3"], runs["simulated"] * runs["volume_km3"], **_dot(runs))
@@ -56,6 +58,7 @@ def thickness_against_volume(panels: Panels) -> Figure:
 
 
 def against_distance(panels: Panels, site_distance_km: float) -> Figure:
+    """Draw thickness / volume against the dominant size's drift, and mark the site's distance."""
     figure, axes = panel_grid(list(panels), "total advected distance (km)", _PER_KM3)
     for ax, runs in _each(axes, panels):
         ax.scatter(runs["total_km"], runs["simulated"], **_dot(runs))
@@ -64,6 +67,7 @@ def against_distance(panels: Panels, site_distance_km: float) -> Figure:
 
 
 def held_out_runs(panels: Panels) -> Figure:
+    """Draw each run's prediction and 95% interval, in the order of the simulated values."""
     figure, axes = panel_grid(list(panels), "runs, in order of simulated value", _PER_KM3)
     for ax, runs in _each(axes, panels):
         ordered, rank = runs.sort_values("simulated"), np.arange(1, len(runs) + 1)
@@ -77,6 +81,7 @@ def held_out_runs(panels: Panels) -> Figure:
 
 
 def scores_by_subset(scores: Sequence[Mapping[str, Any]]) -> Figure:
+    """Draw each score against the subsets' dominant size."""
     figure, axes = panel_grid(list(SCORE_LABELS.values()), "dominant grain size (phi)", "")
     names = [row["subset"].replace(" phi", "").replace(", ", "\n") for row in scores]
     for ax, key in zip(axes, SCORE_LABELS, strict=True):
@@ -93,6 +98,7 @@ def scores_by_subset(scores: Sequence[Mapping[str, Any]]) -> Figure:
 
 
 def distance_histograms(panels: Panels) -> Figure:
+    """Draw a histogram of how far the dominant size drifts."""
     figure, axes = panel_grid(list(panels), "total advected distance (km)", "runs")
     for ax, runs in _each(axes, panels):
         ax.hist(runs["total_km"], bins=25, range=(0, runs["total_km"].max() or 1), color=POINT)

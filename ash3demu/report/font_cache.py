@@ -8,7 +8,7 @@ from ash3demu.arrays import spare_cache_folder
 
 
 def house_matplotlib() -> None:
-    """With no writable home, name another folder, or each command lists the fonts anew."""
+    """Give matplotlib a cache folder if home is read-only, or each command lists the fonts anew."""
     if "MPLCONFIGDIR" in os.environ:
         return
     for variable, usual in (("XDG_CACHE_HOME", "~/.cache"), ("XDG_CONFIG_HOME", "~/.config")):

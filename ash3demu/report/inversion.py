@@ -28,6 +28,7 @@ _PROFILES_SHOWN = 10
 
 
 def summary_rows(found: Inversion) -> list[list[str]]:
+    """Each input's median, interval and convergence, as text under HEADINGS."""
     return [
         [
             row["input"],
@@ -42,6 +43,7 @@ def summary_rows(found: Inversion) -> list[list[str]]:
 
 
 def profile_rows(found: Inversion) -> list[tuple[str, str]]:
+    """The likeliest wind profiles with their probabilities, if the wind was inferred."""
     if WIND_FILE not in found.posterior:
         return []
     shares = found.posterior[WIND_FILE].map(str).value_counts(normalize=True)
@@ -49,6 +51,7 @@ def profile_rows(found: Inversion) -> list[tuple[str, str]]:
 
 
 def agreement_lines(found: Inversion) -> list[str]:
+    """A sentence on how well the fitted sites agree, and one on any held-out sites."""
     return [
         "Of {sites:,} {kind} sites, {within_factor_2:.0%} are within a factor of 2, and "
         "{within_interval:.0%} inside their 95% interval.".format(
@@ -59,6 +62,7 @@ def agreement_lines(found: Inversion) -> list[str]:
 
 
 def inversion_outputs(folder: Path) -> list[Output]:
+    """The files that `invert` may write."""
     return [
         *(Output(folder / f"{name}.csv", Kind.TABLE) for name in _TABLES),
         *(Output(folder / f"{name}.png", Kind.OTHER) for name in _PICTURES),
@@ -68,6 +72,7 @@ def inversion_outputs(folder: Path) -> list[Output]:
 
 
 def write_inversion(found: Inversion, folder: str | Path) -> list[Path]:
+    """Write an inversion's tables, map, pictures and page to a folder, and return the files."""
     folder = Path(folder)
     outputs = inversion_outputs(folder)
     with guard(*outputs, folder=folder, made_from=found), together(outputs) as written:
@@ -130,8 +135,9 @@ def _figures(found: Inversion) -> Iterator[tuple[str, Figure]]:
     figure.set_size_inches(5.2, 5)
     for rows, colour, suffix in ((~held, POINT, ""), (held, TRUTH, ", held out")):
         if rows.any():
-            pairs = seen.value[rows], seen.bound[rows], predicted[rows], (lower[rows], upper[rows])
-            draw_pairs(ax, *pairs, colour=colour, suffix=suffix)
+            observed, bound = seen.value[rows], seen.bound[rows]
+            interval = lower[rows], upper[rows]
+            draw_pairs(ax, observed, bound, predicted[rows], interval, colour=colour, suffix=suffix)
     frame_pairs(ax, np.r_[seen.value, predicted], log=True)
     ax.legend(frameon=False, fontsize=8, loc="lower right")
     yield (

@@ -16,6 +16,7 @@ CONDITIONAL = "Conditional on the eruption: these are not annual probabilities."
 
 
 def write_page(path: Path, template: str, **variables: object) -> None:
+    """Fill in one of the bundled templates. Figures go into the page through the filter `png`."""
     jinja = Environment(
         loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined
     )
@@ -24,12 +25,13 @@ def write_page(path: Path, template: str, **variables: object) -> None:
 
 
 def write_png(path: Path, figure: Figure) -> None:
+    """Write a figure as a PNG file, whole or not at all."""
     with replacing(path) as partial:
         partial.write_bytes(_rendered(figure))
 
 
 def population_facts(population: Population) -> dict[str, object]:
-    """The variables of population.html.j2."""
+    """What was drawn, and from what source, as the variables of population.html.j2."""
     config, facts = population.config, []
     if place := config.place:
         facts.append(("vent", f"longitude {place.lon:.4f}, latitude {place.lat:.4f}"))
@@ -37,11 +39,13 @@ def population_facts(population: Population) -> dict[str, object]:
         form = "log-uniform" if span.log else "uniform"
         if span.normal:
             form = "normal with mean {:g} and sd {:g}".format(*span.normal)
-        facts.append((name, f"{span.low:g}" + f" to {span.high:g}, {form}" * (not span.fixed)))
+        values = f"{span.low:g}" if span.fixed else f"{span.low:g} to {span.high:g}, {form}"
+        facts.append((name, values))
     if config.winds:
-        months = f", in the months {list(config.winds.months)}" * bool(config.winds.months)
-        files = ", ".join(config.winds.files)
-        facts.append(("winds", f"{len(population.library.drawn):,} profiles from {files}{months}"))
+        winds = f"{len(population.library.drawn):,} profiles from {', '.join(config.winds.files)}"
+        if config.winds.months:
+            winds += f", in the months {list(config.winds.months)}"
+        facts.append(("winds", winds))
     if config.grains:
         facts.append(("grain sizes", "a measured table"))
     facts.append(("source", config.source))

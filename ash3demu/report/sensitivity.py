@@ -1,6 +1,7 @@
 """Sobol indices as a table, a picture and a page."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,14 +11,16 @@ from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.table import write_table
-from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid
+from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, TRUTH, panel_grid
 from ash3demu.report.page import population_facts, write_page, write_png
 
 HEADINGS = ("Site", "Input", "First order", "95% interval", "Total", "95% interval")
 
 
 def index_rows(found: Sensitivity) -> list[list[str]]:
-    def shown(row: dict[str, float], order: str) -> list[str]:
+    """Each site's and input's Sobol indices, as text under HEADINGS."""
+
+    def shown(row: dict[Any, Any], order: str) -> list[str]:
         if np.isnan(row[order]):
             return ["-", "-"]
         return [
@@ -25,11 +28,14 @@ def index_rows(found: Sensitivity) -> list[list[str]]:
             f"{row[order + '_lower']:z.2f} to {row[order + '_upper']:z.2f}",
         ]
 
-    rows = ({str(k): v for k, v in row.items()} for row in found.indices.to_dict("records"))
-    return [[r["site"], r["input"], *shown(r, "first_order"), *shown(r, "total")] for r in rows]
+    return [
+        [row["site"], row["input"], *shown(row, "first_order"), *shown(row, "total")]
+        for row in found.indices.to_dict("records")
+    ]
 
 
 def sensitivity_outputs(folder: Path) -> list[Output]:
+    """The files that `sensitivity` writes."""
     return [
         Output(folder / "sensitivity.csv", Kind.TABLE),
         Output(folder / "sensitivity.png", Kind.OTHER),
@@ -38,6 +44,7 @@ def sensitivity_outputs(folder: Path) -> list[Output]:
 
 
 def write_sensitivity(found: Sensitivity, folder: str | Path) -> list[Path]:
+    """Write Sobol indices to a folder as a table, a picture and a page, and return the files."""
     folder, figure = Path(folder), _figure(found)
     outputs = sensitivity_outputs(folder)
     with guard(*outputs, folder=folder, made_from=found), together(outputs) as written:
@@ -64,7 +71,7 @@ def _figure(found: Sensitivity) -> Figure:
         for order, shift, colour in (("total", 0.2, INTERVAL), ("first_order", -0.2, POINT)):
             at = np.arange(len(rows)) + shift
             ax.barh(at, rows[order], 0.38, color=colour, label=order.replace("_", " "))
-            ax.hlines(at, rows[f"{order}_lower"], rows[f"{order}_upper"], "#d1495b", linewidth=1)
+            ax.hlines(at, rows[f"{order}_lower"], rows[f"{order}_upper"], TRUTH, linewidth=1)
         ax.set_yticks(range(len(rows)), rows["input"])
         ax.set(xlim=(0, 1.05), ylim=(len(rows) - 0.5, -0.5))
     figure.legend(

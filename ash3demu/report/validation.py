@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ash3demu.emulators.learning import advice
 from ash3demu.emulators.scores import ALL, LEAST_HIT_RATE, MAPS, Validation, by_subset, score
 from ash3demu.formats.files import together, write_text
 from ash3demu.formats.guard import Output, guard
@@ -18,17 +17,15 @@ from ash3demu.report import figures
 from ash3demu.report.diagnostics import diagnostic_figures, probability_error_figures
 from ash3demu.report.page import write_page
 
-_SCORES = {
-    "Runs": "runs",
-    "Maximum": "max",
+_ERRORS = {
     "EFC %": "efc",
     "RMSPE": "rmspe",
     "Mean sd": "mean_sd",
     "Ratio": "ratio",
     "Within 2x %": "within_2",
 }
-BY_SUBSET = {"Subset": "subset", **_SCORES}
-BY_METHOD = {"Method": "method", **dict(list(_SCORES.items())[2:]), "Map error %": "map_error"}
+BY_SUBSET = {"Subset": "subset", "Runs": "runs", "Maximum": "max", **_ERRORS}
+BY_METHOD = {"Method": "method", **_ERRORS, "Map error %": "map_error"}
 BY_SIZE = {"Training runs": "runs", "RMSPE": "rmspe", "Ratio": "ratio", "EFC %": "efc"}
 BY_THRESHOLD = {
     "Over, mm": "threshold_mm",
@@ -41,6 +38,7 @@ BY_THRESHOLD = {
 }
 _FORMATS = dict.fromkeys(["efc", "within_2", "false_alarms", "misses"], ".1f")
 _FORMATS |= {"phantoms": ".2f", "worst_probability_error": "+.3f"}
+_WORTHWHILE = 0.1  # the share by which doubling the runs must cut the error
 
 
 def threshold_tables(validation: Validation) -> dict[str, list[list[str]]]:
@@ -55,6 +53,7 @@ def threshold_tables(validation: Validation) -> dict[str, list[list[str]]]:
 
 
 def conclusions(validation: Validation) -> list[str]:
+    """Sentences on each method's intervals, the worst error in a chance, and more runs."""
     curves = (f"{method}: {advice(curve)}" for method, curve in validation.learning.items())
     return [*verdicts(validation), _worst_chance(validation), *curves]
 
@@ -79,6 +78,17 @@ def verdicts(validation: Validation) -> list[str]:
     return lines
 
 
+def advice(curve: list[dict[str, Any]]) -> str:
+    """Whether more runs would pay, by the power law through a learning curve's last three sizes."""
+    runs, errors = (np.array([row[key] for row in curve[-3:]]) for key in ("runs", "rmspe"))
+    if len(runs) < 2 or not errors.all():
+        return "There are too few runs, or too little error, for a learning curve."
+    gain = 1 - 2 ** np.polyfit(np.log(runs), np.log(errors), 1)[0]
+    if gain < _WORTHWHILE:
+        return "The error has nearly stopped falling, so more runs would gain little."
+    return f"Each doubling of the runs has cut the error by about {gain:.0%}, so more should pay."
+
+
 def as_json(validation: Validation) -> str:
     """All the scores and the verdicts, as JSON."""
     return json.dumps(validation.summary() | {"verdicts": verdicts(validation)}, indent=2)
@@ -98,6 +108,8 @@ def _worst_chance(validation: Validation) -> str:
 
 
 def table_row(scores: dict[str, Any], columns: dict[str, str]) -> list[str]:
+    """One row of scores as text, for the keys that `columns` has under its headings."""
+
     def shown(key: str) -> str:
         value = scores[key]
         if value is None or isinstance(value, str):

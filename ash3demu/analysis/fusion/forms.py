@@ -83,6 +83,7 @@ class Interpolated(Downscaler):
     cells: FieldCells
 
     def read(self, points: FieldPoints) -> Reading:
+        """The field at the points, blended from the cells around each."""
         corners, weights = self.cells.blend(points.km, points.cell)
         return _certain(points, (self.x[points.when[:, None], corners] * weights).sum(axis=1))
 
@@ -101,9 +102,11 @@ class ErrorInField(Downscaler):
     slope, doubt = "constant", "known"
 
     def covariance(self, some: Reading, fitted: Reading) -> Floats:
+        """The covariance of the smooth field V between two sets of points."""
         return self.latent.covariance(some.points.cell, fitted.points.cell)
 
     def variance(self, some: Reading) -> Floats:
+        """The variance of the smooth field V at the points."""
         return self.latent.variance[some.points.cell]
 
 
@@ -135,6 +138,7 @@ class Smoother(Downscaler):
         return cls(x, cells, knots, _RANGE_KNOTS * gap, whitening, np.zeros((len(x), len(knots))))
 
     def read(self, points: FieldPoints) -> Reading:
+        """The weighted mean of the field around each point, with its slopes in Q."""
         apart, near = self.cells.tree.query(points.km, min(_NEIGHBOURS, len(self.cells.km)))
         x, loadings = np.zeros(len(points.km)), np.zeros((len(points.km), len(self.knots)))
         for when in np.unique(points.when):
@@ -150,4 +154,5 @@ class Smoother(Downscaler):
         return Reading(points, x, (loadings * self.normals[points.when]).sum(axis=1), loadings)
 
     def moved(self, towards: Floats) -> Self:
+        """The form with Q moved part of the way to a new estimate, which damps the iteration."""
         return replace(self, normals=0.4 * self.normals + 0.6 * towards)

@@ -17,11 +17,13 @@ _NOISE_DRAWS = 10
 
 
 class MedianMap(NamedTuple):
+    """The deposit that the posterior predicts, on the study's map."""
+
     thickness_mm: Floats  # the posterior median of each cell
     density_kgm3: float
 
 
-def _per_mm(scenarios: Scenarios) -> float:
+def _kgm2_per_mm(scenarios: Scenarios) -> float:
     return float(np.median(scenarios.kgm2_per_mm))
 
 
@@ -33,7 +35,10 @@ def fit_table(
     discrepancy_sd: Floats,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """The interval is for a measurement, so it has the emulator's error and the discrepancy."""
+    """Each observation beside its prediction, as fit.csv has them.
+
+    The interval is for a measurement, so it has the emulator's error and the discrepancy.
+    """
     mean, sd = forward(scenarios)
     logs, variance = on_log_scale(mean, sd)
     variance += discrepancy_sd[:, None] ** 2 + np.log1p((found.error / found.value) ** 2)
@@ -41,7 +46,7 @@ def fit_table(
     lower, upper = np.exp(np.quantile(noisy, [0.025, 0.975], axis=(0, 1)))
     values = {"observed": found.value, "predicted": np.median(mean, axis=0)}
     values |= {"lower": lower, "upper": upper}
-    per_mm = _per_mm(scenarios)
+    per_mm = _kgm2_per_mm(scenarios)
     to_mm, to_kgm2 = (1 / per_mm, 1.0) if found.quantity == "load" else (1.0, per_mm)
     return pd.DataFrame(
         {
@@ -57,7 +62,10 @@ def fit_table(
 
 
 def agreement(fit: pd.DataFrame) -> dict[str, float]:
-    """A bound counts as missed only where the prediction is on its wrong side."""
+    """The shares of sites within a factor of 2 of their prediction, and inside its interval.
+
+    A bound counts as missed only where the prediction is on its wrong side.
+    """
     observed, above, below = fit["observed_mm"], fit["bound"] == ">", fit["bound"] == "<"
 
     def holds(low: "pd.Series[float]", high: "pd.Series[float]") -> float:
@@ -74,4 +82,4 @@ def median_map(source: DepositSource, scenarios: Scenarios) -> MedianMap:
     """Each cell's median over the first few of the posterior's draws."""
     count = min(_MAPS, _MAP_VALUES // source.config.map_grid.cells)
     maps = source.maps(scenarios.take(slice(count)))
-    return MedianMap(np.median(maps, axis=0), 1000 * _per_mm(scenarios))
+    return MedianMap(np.median(maps, axis=0), 1000 * _kgm2_per_mm(scenarios))

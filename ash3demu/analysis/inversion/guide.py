@@ -29,7 +29,8 @@ class Guide:
         sizes, axes = np.linalg.eigh(slopes @ slopes.T)
         pull = np.sqrt(np.maximum(sizes, 0) / (sizes.sum() + 1e-30) + _EVEN / len(sizes))
         self._metric = scale[:, None] * axes * pull
-        rng, z = np.random.default_rng(0), (x - self._centre) @ self._metric
+        z = (x - self._centre) @ self._metric
+        rng = np.random.default_rng(0)
         trial = rng.permutation(len(x)) < len(x) // 10
         count, chance = min((~trial).sum() // 2, _MOST_CENTRES), weight[~trial]
         self._centres = rng.choice(z[~trial], count, replace=False, p=chance / chance.sum())
@@ -48,5 +49,6 @@ class Guide:
         return np.hstack([np.ones((len(z), 1)), z, 1 / np.sqrt(1 + squares / length**2)])
 
     def __call__(self, x: Floats) -> Floats:
+        """The regression's outputs for each row of inputs."""
         basis = self._basis((x - self._centre) @ self._metric, self._length)
         return np.asarray(self._level + basis @ self._coefficients)

@@ -116,8 +116,19 @@ def invert(
         log.warning("There is no map. %s", source.why_no_maps)
     elif maps:
         deposit = median_map(source, typical)
-    about = deposit, steps, target.evaluations, outside, warnings
-    return Inversion(population, found, config.seed, posterior, summary, fit, *about)
+    return Inversion(
+        population=population,
+        observations=found,
+        seed=config.seed,
+        posterior=posterior,
+        summary=summary,
+        fit=fit,
+        deposit=deposit,
+        steps=steps,
+        evaluations=target.evaluations,
+        extrapolated=outside,
+        warnings=warnings,
+    )
 
 
 def _read(source: DepositSource, path: Path, options: TableOptions) -> Observations:
@@ -155,9 +166,9 @@ def _forward(population: Population, found: Observations) -> Forward:
     nearest = KDTree(list(source.sites.values())).query(found.km)[1]
 
     def forward(scenarios: Scenarios) -> tuple[Floats, Floats]:
-        mean, sd, *_ = source.at_sites(scenarios)
+        deposit = source.at_sites(scenarios)
         per_mm = scenarios.kgm2_per_mm[:, None] if found.quantity == "load" else 1.0
-        return mean[:, nearest] * per_mm, sd[:, nearest] * per_mm
+        return deposit.mean[:, nearest] * per_mm, deposit.sd[:, nearest] * per_mm
 
     return forward
 

@@ -14,7 +14,7 @@ _NOTHING = 1e-12
 
 
 class Discrepancy(NamedTuple):
-    """Between ln(measured) and ln(simulated), for the true eruption."""
+    """The error between ln(measured) and ln(simulated) that even the true eruption has."""
 
     sd: float
     shared: float  # the part of its variance that nearby sites share
@@ -22,18 +22,25 @@ class Discrepancy(NamedTuple):
 
 
 def on_log_scale(mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
-    """An emulator's mean and variance. Where it predicts nothing, its sd sets the level."""
+    """The mean and variance of ln(deposit), from an emulator's mean and sd of the deposit.
+
+    Where it predicts nothing, its sd sets the level.
+    """
     level = np.hypot(mean, sd / 2) + _NOTHING
     return np.log(level), np.log1p((sd / level) ** 2)
 
 
 class Likelihood:
-    """Measured values are jointly normal. Given them, each bound counts on its own."""
+    """The probability of the observations, given a predicted deposit.
+
+    The logarithms of the measured values are jointly normal, with the covariance
+    shared · sd² · exp(-distance / range) between sites. Given them, each bound counts on its own.
+    """
 
     def __init__(self, found: Observations) -> None:
         self.exact = found.bound == 0
         self.logs = np.log(found.value)
-        self._own = np.log1p((found.error / found.value) ** 2)
+        self._measurement_variance = np.log1p((found.error / found.value) ** 2)
         self._sides = found.bound[~self.exact]
         self._apart = cdist(found.km[self.exact], found.km[self.exact])
         self._across = cdist(found.km[self.exact], found.km[~self.exact])
@@ -43,15 +50,19 @@ class Likelihood:
         self.range_km = min(float(spacing), widest / 2), widest  # what the survey can tell
 
     def __call__(self, mean: Floats, variance: Floats, discrepancy: Discrepancy) -> float:
+        """The log likelihood, up to a constant, from `on_log_scale` at each site."""
         sd, shared, range_km = discrepancy
-        miss, total, sill = self.logs - mean, sd**2 + variance + self._own, shared * sd**2
+        miss = self.logs - mean
+        total = sd**2 + variance + self._measurement_variance
+        sill = shared * sd**2
         covariance = sill * np.exp(self._apart / -range_km)
         np.fill_diagonal(covariance, total[self.exact])
         factor = dpotrf(covariance.T, lower=True, overwrite_a=True, clean=False)[0]
-        z = dtrtrs(factor, miss[self.exact], lower=True)[0]
-        found = -0.5 * z @ z - np.log(factor.diagonal()).sum()
+        whitened = dtrtrs(factor, miss[self.exact], lower=True)[0]
+        log_likelihood = -0.5 * whitened @ whitened - np.log(factor.diagonal()).sum()
         if len(self._sides):
             reach = dtrtrs(factor, sill * np.exp(self._across / -range_km), lower=True)[0]
             spread = np.sqrt(total[~self.exact] - (reach**2).sum(axis=0))
-            found += log_ndtr(self._sides * (z @ reach - miss[~self.exact]) / spread).sum()
-        return float(found)
+            beyond = self._sides * (whitened @ reach - miss[~self.exact])
+            log_likelihood += log_ndtr(beyond / spread).sum()
+        return float(log_likelihood)

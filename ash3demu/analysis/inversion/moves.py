@@ -46,12 +46,14 @@ class Jump:
                 weight *= share * (1 - _WIDE_SHARE)
                 parts.append(_Component(weight, kinds, mean, np.linalg.cholesky(covariance)))
 
-        self._weights, self._kinds, self._means, self._factors = map(
-            np.array, zip(*parts, strict=True)
-        )
-        self._inverses, self._below = np.linalg.inv(self._factors), self._kinds.cumsum(axis=1)
+        self._weights = np.array([part.weight for part in parts])
+        self._means = np.array([part.mean for part in parts])
+        self._factors = np.array([part.factor for part in parts])
+        self._inverses = np.linalg.inv(self._factors)
+        chances = np.array([part.categories for part in parts])
+        self._below = chances.cumsum(axis=1)
         volumes = np.linalg.slogdet(self._factors)[1]
-        self._levels = np.log(self._weights * self._kinds.T + 1e-300) - volumes
+        self._levels = np.log(self._weights * chances.T + 1e-300) - volumes
 
     def _log_density(self, points: Floats) -> Floats:
         apart = points[:, 1 : self._slow] - self._means[:, None]
@@ -60,11 +62,12 @@ class Jump:
         return np.asarray(np.logaddexp.reduce(shape + self._levels[points[:, 0].astype(int)], 1))
 
     def __call__(self, points: Floats, random: RandomState) -> tuple[Floats, Floats]:
-        new, n = points.copy(), len(points)
-        part = random.choice(len(self._weights), n, p=self._weights)
-        z = random.standard_normal((n, self._slow - 1, 1))
-        z /= np.sqrt(random.chisquare(_DEGREES, (n, 1, 1)) / _DEGREES)
-        new[:, 0] = (self._below[part, :-1] <= random.random((n, 1))).sum(axis=1)
+        """New points, and the log of the Hastings ratio of each."""
+        new, count = points.copy(), len(points)
+        part = random.choice(len(self._weights), count, p=self._weights)
+        z = random.standard_normal((count, self._slow - 1, 1))
+        z /= np.sqrt(random.chisquare(_DEGREES, (count, 1, 1)) / _DEGREES)
+        new[:, 0] = (self._below[part, :-1] <= random.random((count, 1))).sum(axis=1)
         new[:, 1 : self._slow] = self._means[part] + (self._factors[part] @ z)[..., 0]
         return new, self._log_density(points) - self._log_density(new)
 
@@ -93,17 +96,20 @@ def _step(archive: Floats, axes: slice) -> Proposal:
     """Along the difference of two archived points, which has the posterior's own shape."""
 
     def propose(points: Floats, random: RandomState) -> tuple[Floats, Floats]:
-        a, b = archive[random.randint(len(archive), size=(2, len(points))), axes]
-        length = 1.7 / np.sqrt(a.shape[1]) * np.exp(random.uniform(-1.3, 0.2, (len(a), 1)))
+        first, second = archive[random.randint(len(archive), size=(2, len(points))), axes]
+        length = 1.7 / np.sqrt(first.shape[1]) * np.exp(random.uniform(-1.3, 0.2, (len(first), 1)))
         new = points.copy()
-        new[:, axes] += length * (a - b + 1e-3 * random.standard_normal(a.shape))
+        new[:, axes] += length * (first - second + 1e-3 * random.standard_normal(first.shape))
         return new, np.zeros(len(points))
 
     return propose
 
 
 def moves(archive: Floats, slow: int, categories: int) -> list[tuple[Proposal, float]]:
-    """Each with how often to try it."""
+    """The kinds of proposal, each with how often to try it.
+
+    The first `slow` coordinates are those that need the emulator.
+    """
     found = [(_step(archive, slice(slow, None)), 0.4)]
     if slow > 1 or categories > 1:
         found.append((Jump(archive[:, :slow], categories), 0.35))

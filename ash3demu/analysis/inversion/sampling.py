@@ -13,7 +13,7 @@ from scipy.special import ndtri, softmax
 from scipy.stats import rankdata
 
 from ash3demu.analysis.inversion.moves import Proposal, moves
-from ash3demu.analysis.inversion.target import Density, Target
+from ash3demu.analysis.inversion.target import LogDensity, Target
 from ash3demu.arrays import Floats, evenly_drawn
 from ash3demu.errors import Ash3demuError
 
@@ -26,14 +26,14 @@ log = logging.getLogger(__name__)
 
 
 class Chain(NamedTuple):
-    """Shaped (step, walker, ...), without the steps that were discarded."""
+    """The walkers' points, shaped (step, walker, ...), without the steps that were discarded."""
 
     points: Floats
     anchors: Floats
     steps: int  # taken in all
 
 
-def _tempered(density: Density, heat: float) -> Callable[[Floats], Floats]:
+def _tempered(density: LogDensity, heat: float) -> Callable[[Floats], Floats]:
     def log_density(points: Floats) -> Floats:
         prior, likelihood = density(points)
         return prior + heat * likelihood
@@ -69,11 +69,14 @@ def _guided_walk(
 
     def guided(start: Floats, random: RandomState) -> tuple[Floats, Floats]:
         with np.errstate(invalid="ignore"):  # a start may be just off the approximation's prior
-            *_, end = _walk(rough, start, plain, _INNER_STEPS if heat == 1 else _WARM_STEPS, random)
+            inner_steps = _INNER_STEPS if heat == 1 else _WARM_STEPS
+            end = list(_walk(rough, start, plain, inner_steps, random))[-1]
         before, after = rough(start), rough(end)
         return end, np.subtract(before, after, np.zeros(len(end)), where=np.isfinite(after))
 
-    proposals = [(guided, 4.0), *plain * (steps > 1)]
+    proposals: list[tuple[Proposal, float]] = [(guided, 4.0)]
+    if steps > 1:
+        proposals += plain
     for reached in _walk(_tempered(target, heat), points, proposals, steps, random):
         target.keep_only(reached)
         yield reached
@@ -95,7 +98,8 @@ def warm_up(target: Target, rng: np.random.Generator, random: RandomState) -> Fl
         prior, likelihood = target(points)
         points, likelihood = points[np.isfinite(prior)], likelihood[np.isfinite(prior)]
         if heat == 1:
-            settling, before, level = settling + 1, level, likelihood.mean()
+            settling += 1
+            before, level = level, likelihood.mean()
             if level < before + 0.5:
                 break
         hotter = _next_heat(heat, likelihood, 0.35 * min(len(points), _CROWD))
@@ -109,7 +113,10 @@ def warm_up(target: Target, rng: np.random.Generator, random: RandomState) -> Fl
 
 
 def sample(target: Target, rng: np.random.Generator) -> Iterator[Chain]:
-    """Ever longer chains. Proposals are reshaped only between blocks, which grow."""
+    """Sample the posterior, and yield the chain so far after each block of steps, for ever.
+
+    Proposals are reshaped only between blocks, which grow.
+    """
     random = RandomState(rng.integers(2**32))
     crowd = warm_up(target, rng, random)
     points, archive = crowd[rng.choice(len(crowd), WALKERS, replace=False)], crowd
@@ -119,7 +126,9 @@ def sample(target: Target, rng: np.random.Generator) -> Iterator[Chain]:
         for reached in _guided_walk(target, points, archive, 1.0, steps, random):
             history.append((reached, target.anchors(reached)))
             if len(history) % _BLOCK == 0:
-                kept, anchors = map(np.array, zip(*history[len(history) // 5 :], strict=True))
+                settled = history[len(history) // 5 :]
+                kept = np.array([walkers for walkers, _ in settled])
+                anchors = np.array([anchor for _, anchor in settled])
                 yield Chain(kept, anchors, len(history))
         points, archive = reached, np.vstack([crowd, *kept[:: max(1, len(kept) // 120)]])
 

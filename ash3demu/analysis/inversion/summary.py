@@ -16,7 +16,7 @@ _PRESSING, _PRESSING_IF_FLAT = 0.12, 0.22
 
 
 def unwrapped(name: str, values: Floats, span: Range | None) -> Floats:
-    """Directions over a whole circle are cut opposite their mean, and not at north."""
+    """The draws, with a whole circle of directions cut opposite their mean and not at north."""
     if not _circular(name, span):
         return values
     centre = np.angle(np.exp(1j * np.radians(values)).mean(), deg=True) % 360

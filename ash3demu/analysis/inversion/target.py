@@ -22,7 +22,7 @@ from ash3demu.core.scenarios import Scenarios
 from ash3demu.study.setup.drawing import scenarios_at, varied_inputs
 
 Forward = Callable[[Scenarios], tuple[Floats, Floats]]  # the mean and sd, by scenario and site
-Density = Callable[[Floats], tuple[Floats, Floats]]  # the log prior and the log likelihood
+LogDensity = Callable[[Floats], tuple[Floats, Floats]]  # the log prior and the log likelihood
 DISCREPANCY_SD = (0.01, 3.0)
 _MOST_SHARED = 0.99
 _STEP = 1e-5
@@ -36,6 +36,8 @@ class _Fast(NamedTuple):
 
 
 class Target:
+    """The posterior of a population's free inputs and the discrepancy, given the observations."""
+
     def __init__(self, population: Population, forward: Forward, likelihood: Likelihood) -> None:
         self._population, self._forward, self._likelihood = population, forward, likelihood
         config = population.config
@@ -45,20 +47,21 @@ class Target:
         self._scored = [name for name in self.free if name not in (WIND_FILE, self._amount)]
         self.profiles = max(len(population.library.drawn), 1)
         self.slow = 1 + len(self._scored)
-        self.size = self.slow + 3 + (not self._span.fixed)
+        self.size = self.slow + (3 if self._span.fixed else 4)
         self.evaluations = 0
         self._known: dict[bytes, Floats] = {}
         self._recent: deque[tuple[Floats, Floats]] = deque(maxlen=_RECENT)
         self._winds = _wind_axes(population)
 
     def start(self, count: int, rng: np.random.Generator) -> Floats:
-        """Slow coordinates from the prior, with every profile, and fast ones at their best."""
+        """Points to start from: slow coordinates from the prior, and fast ones near their best."""
         points = rng.standard_normal((count, self.size))
         points[:, 0] = rng.permutation(max(count, self.profiles))[:count] % self.profiles
         points[:, self.slow + 2 :] *= 0.1
         return points
 
     def scenarios(self, points: Floats, log_amount: Floats | None = None) -> Scenarios:
+        """The eruption at each point. With no `log_amount`, it has the prior's largest amount."""
         shares = dict(zip(self._scored, ndtr(points[:, 1 : self.slow].T), strict=True))
         shares[WIND_FILE] = (points[:, 0] + 0.5) / self.profiles
         if not self._span.fixed:
@@ -80,6 +83,7 @@ class Target:
         return np.stack([self._known[key] for key in keys], axis=1)
 
     def keep_only(self, points: Floats) -> None:
+        """Forget the stored deposits of all but these points."""
         keys = (point[: self.slow].tobytes() for point in points)
         self._known = {key: self._known[key] for key in keys if key in self._known}
 
@@ -96,11 +100,13 @@ class Target:
         return np.column_stack([amount, np.log(np.clip(sd, 0.02, 2.0))])
 
     def fast(self, points: Floats, anchors: Floats) -> _Fast:
-        shared, reach, sd, *amount = points[:, self.slow :].T
+        """The amount and the discrepancy at each point, and its log prior density."""
+        shared, reach, sd_offset = points[:, self.slow : self.slow + 3].T
         log_prior = -0.5 * (points[:, 1 : self.slow + 2] ** 2).sum(axis=1)
-        log_amount, sd = anchors[:, 0] + sum(amount), np.exp(anchors[:, 1] + sd)
+        log_amount, sd = anchors[:, 0], np.exp(anchors[:, 1] + sd_offset)
         log_prior[(sd < DISCREPANCY_SD[0]) | (sd > DISCREPANCY_SD[1])] = -np.inf
-        if amount:
+        if not self._span.fixed:
+            log_amount = log_amount + points[:, -1]
             below, above = self._span.share_below(np.exp(log_amount + np.c_[[-_STEP, _STEP]]))
             with np.errstate(divide="ignore"):
                 log_prior += np.log(above - below)
@@ -110,11 +116,14 @@ class Target:
         return _Fast(log_amount, discrepancy, log_prior)
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
-        return self._density(points, *self._deposits(points))
+        """The log prior and the log likelihood of each point."""
+        mean, variance = self._deposits(points)
+        return self._density(points, mean, variance)
 
-    def approximate(self) -> Density:
-        """Nearly the same around the recent points, and far quicker."""
-        points, deposits = map(np.array, zip(*self._recent, strict=True))
+    def approximate(self) -> LogDensity:
+        """A far quicker density, which is nearly the same around the recent points."""
+        points = np.array([point for point, _ in self._recent])
+        deposits = np.array([deposit for _, deposit in self._recent])
         mean, exact = deposits[:, 0], self._likelihood.exact
         miss = (self._likelihood.logs - mean)[:, exact].std(axis=1)
         shape = np.eye(2 * len(exact))[:, np.flatnonzero(exact)]

@@ -31,12 +31,14 @@ log = logging.getLogger(__name__)
 
 
 class OnDask:
+    """Runs tasks on the workers of a Dask client."""
+
     def __init__(self, client: Any, cancel: Event) -> None:
         self._client, self._cancel = client, cancel
         self.jobs = 0
 
     def find(self, name: str, binary: str | Path | None, template: str | None) -> Simulator:
-        """On a worker, since this machine need not have Ash3d."""
+        """The simulator as a worker has it, since this machine need not have Ash3d."""
         if not self._count_threads():
             log.info("Waiting for a worker to start.")
         found = self._client.submit(_find, __version__, name, binary, template, pure=False)
@@ -48,6 +50,7 @@ class OnDask:
         return simulator
 
     def run(self, worker: Worker, tasks: Iterable[Task]) -> Generator[list[Outcome], None, None]:
+        """Do the tasks, a few for each thread at a time, and yield their outcomes as they come."""
         flying: dict[Any, int] = {}
         waiting, counted = iter(tasks), time.monotonic()
         try:

@@ -66,7 +66,8 @@ def estimate(
     solved, spent = [], 0.0
     for task in tasks:
         solved.append(quick(task))
-        if (spent := spent + (solved[-1].seconds or 0)) > _MOST_SECONDS:
+        spent += solved[-1].seconds or 0
+        if spent > _MOST_SECONDS:
             break
     seconds, trials = _extended([outcome.seconds or 0 for outcome in solved], rough), len(solved)
     if chosen.identity != quick.simulator.identity:

@@ -17,11 +17,14 @@ from ash3demu.study.store.writing import Outcome
 
 
 class OnThisMachine:
+    """Runs tasks in so many threads, by default one for each core."""
+
     def __init__(self, jobs: int | None, cancel: Event | None = None) -> None:
         self.jobs: int = jobs or cpu_count()
         self._cancel = cancel or Event()
 
     def find(self, name: str, binary: str | Path | None, template: str | None) -> Simulator:
+        """The simulator as this machine has it."""
         return get_simulator(name, binary=binary, template=template)
 
     def run(self, worker: Worker, tasks: Iterable[Task]) -> Generator[list[Outcome], None, None]:

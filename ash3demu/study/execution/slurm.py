@@ -26,7 +26,10 @@ class _Job(SLURMJob):  # type: ignore[misc]
 
 @contextmanager
 def slurm_cluster(slurm: Slurm, logs: Path) -> Iterator[Any]:
-    """Whoever reaches a Dask scheduler can run code on it, so ours requires a fresh key."""
+    """Submit Dask workers to Slurm, and cancel them at the end.
+
+    Whoever reaches a Dask scheduler can run code on it, so ours requires a fresh key.
+    """
     if shutil.which("sbatch") is None:
         raise InputError(
             "The config has a `cluster` section, but Slurm's sbatch is not on PATH. Run this on "

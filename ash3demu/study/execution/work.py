@@ -27,6 +27,7 @@ class Worker(NamedTuple):
     version: str = __version__  # the driver's, for a cluster's workers to compare
 
     def __call__(self, task: Task, cancel: Flag | None = None) -> Outcome:
+        """Simulate the task's case. A failed run is an outcome too."""
         case, maps = task.case, self.config.map_grid
         deadline = Deadline.start(self.timeout_s, cancel)
         try:

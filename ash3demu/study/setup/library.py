@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
-    """A record as it is stored."""
+    """A wind profile or a grain table, as it is stored."""
 
     kind: str
     name: str
@@ -64,7 +64,7 @@ class Library:
         return library
 
     def redrawn(self, before: Config, config: Config) -> "Library":
-        """The profiles that it has, for other months or heights."""
+        """A library that draws from the same profiles, for another config's months or heights."""
         if not (config.winds and before.winds):
             return Library([], self.known)
         had, months = before.winds.months, config.winds.months
@@ -120,8 +120,8 @@ def config_grains(config: Config) -> GrainTable | None:
     return GrainTable("grains", np.array(config.grains)) if config.grains else None
 
 
-def _same(a: Record, b: Record) -> bool:
-    return a is b or np.array_equal(a.rows, b.rows)
+def _same(one: Record, other: Record) -> bool:
+    return one is other or np.array_equal(one.rows, other.rows)
 
 
 def _lon_lat(config: Config) -> tuple[float, float] | None:
@@ -182,7 +182,7 @@ def _in_months(profiles: list[Profile], months: Iterable[int]) -> list[Profile]:
 
 def _spanning(profiles: list[Profile], config: Config) -> list[Profile]:
     ground, height = config.ground_km, config.inputs["height_km"].high
-    fits = [bool(spans(p.bottom_km, p.top_km, ground, height)) for p in profiles]
+    fits = [bool(spans(one.bottom_km, one.top_km, ground, height)) for one in profiles]
     if not all(fits):
         short = profiles[fits.index(False)]
         why = (

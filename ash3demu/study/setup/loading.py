@@ -45,6 +45,7 @@ def load_cluster(config: Config, path: Path) -> Slurm | None:
 
 
 def read_named_files(tree: dict[str, Any], path: Path) -> None:
+    """Replace the name of a config's grain table by its rows, and locate its wind folder."""
     if isinstance(name := tree.get("grains"), str):
         from ash3demu.formats.grains import read_grains
 

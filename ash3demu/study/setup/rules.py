@@ -71,13 +71,17 @@ def report_lumping(scenarios: "Scenarios", bins: Bins) -> None:
         log.warning(
             "On average %.1f%% of the mass, and up to %.1f%%, is finer than the last bin, %d phi. "
             "It is lumped into that bin, and so falls too soon. Leave out bins.phi to follow it.",
-            *(finer.mean(), finer.max(), last),
+            finer.mean(),
+            finer.max(),
+            last,
         )
     if coarser.max() > 1:
         log.warning(
             "On average %.1f%% of the mass, and up to %.1f%%, is coarser than the first bin, "
             "%d phi, and is lumped into it.",
-            *(coarser.mean(), coarser.max(), first),
+            coarser.mean(),
+            coarser.max(),
+            first,
         )
 
 

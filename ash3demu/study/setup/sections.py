@@ -27,6 +27,8 @@ Word = Annotated[str, Field(pattern=r"^[\w.,:@+-]+$")]  # safe in a job script
 
 
 class Section(BaseModel):
+    """A part of a config. It cannot be changed, and refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -84,6 +86,7 @@ class Range(BaseModel):
 
     @property
     def fixed(self) -> bool:
+        """Whether it is one number."""
         return self.low == self.high
 
     def _evened(self, values: Floats) -> Floats:
@@ -105,6 +108,7 @@ class Range(BaseModel):
         return np.asarray(np.clip(np.exp(values) if self.log else values, self.low, self.high))
 
     def share_below(self, value: Floats) -> Floats:
+        """The share of the draws that lie below each value."""
         low, high = self._evened(np.array([self.low, self.high]))
         return np.asarray((self._evened(np.clip(value, self.low, self.high)) - low) / (high - low))
 
@@ -115,6 +119,8 @@ def _require_order(ends: tuple[float, float], what: str) -> None:
 
 
 class Bins(Section):
+    """The config's `bins`: which sizes are run, and whether each has a run of its own."""
+
     phi: tuple[Phi, Phi] | None = None  # None: each scenario runs those that its map needs
     run: Annotated[Literal["separate", "together"], lower_case] = "separate"
 
@@ -130,10 +136,13 @@ class Bins(Section):
 
     @property
     def sizes(self) -> Ints:
+        """Each bin's phi, from coarse to fine."""
         return np.arange(self.span[0], self.span[1] + 1)
 
 
 class GridSection(Section):
+    """The config's `grid`: cells, layers, any stated extent, and any stated time step."""
+
     cell_km: float = Field(ge=0.01, le=200)
     layer_km: float = Field(default=1.0, ge=0.01, le=10)
     x_km: tuple[Km, Km] | None = None
@@ -162,6 +171,8 @@ class GridSection(Section):
 
 
 class Slurm(Section):
+    """The config's `cluster`: the jobs to submit."""
+
     jobs: int = Field(ge=1, le=10_000)
     cores: int = Field(ge=1, le=4096)  # per job, as is the memory
     memory_gb: float = Field(gt=0, le=1e5)
@@ -176,6 +187,8 @@ class Slurm(Section):
 
 
 class Vent(Section):
+    """The config's `vent`: its position, if that is given, and the ground's elevation."""
+
     lon: float | None = Field(default=None, ge=-180, le=360)
     lat: float | None = Field(default=None, ge=-89, le=89)
     crs: str | None = None
@@ -199,6 +212,7 @@ class Vent(Section):
 
     @cached_property
     def place(self) -> "Place | None":
+        """Where on the Earth the vent is, if its position is given."""
         from ash3demu.formats.places import Place, projected_to_degrees
 
         lon, lat = self.lon, self.lat
@@ -212,6 +226,8 @@ one_or_more = BeforeValidator(lambda value: value if isinstance(value, list | tu
 
 
 class Winds(Section):
+    """The config's `winds`: the files of a record of profiles, and which months to draw from."""
+
     files: Annotated[tuple[str, ...], one_or_more] = Field(min_length=1)
     folder: str = "."  # that the patterns are relative to
     format: Annotated[str, lower_case] | None = None

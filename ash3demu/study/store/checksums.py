@@ -34,7 +34,7 @@ class Damage(sqlite3.DatabaseError):
 
 
 def are_kept(db: sqlite3.Connection) -> bool:
-    """Format 1 had none."""
+    """Whether the record has checksums. Format 1 had none."""
     return bool(db.execute("PRAGMA user_version").fetchone()[0] > 1)
 
 
@@ -61,7 +61,10 @@ def verify(db: sqlite3.Connection, *tables: str) -> None:
 
 @contextmanager
 def changing(db: sqlite3.Connection, table: str, where: str = "1") -> Iterator[None]:
-    """Wrap every change to a table in this. `where` must cover the rows, before and after."""
+    """Keep a table's checksum right through a change. Wrap every change in this.
+
+    `where` must cover the changed rows, before and after.
+    """
     if not are_kept(db):
         yield
         return

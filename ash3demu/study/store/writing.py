@@ -59,8 +59,8 @@ def add_scenarios(
         db.executemany(
             "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)",
             (
-                (*entry[:4], entry.rows.shape[1], pack(entry.rows, "<f8"))
-                for entry in library.entries()
+                (kind, name, time, drawn, rows.shape[1], pack(rows, "<f8"))
+                for kind, name, time, drawn, rows in library.entries()
             ),
         )
     columns = scenarios.table()
