@@ -19,8 +19,8 @@ from ash3demu.study.setup.config import Config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIALS = {"st-helens.md": "msh_1980", "cerro-negro.md": "cerro_negro_1992"}
-SYNOPSES = ["emulators.md", "hazard.md", "invert.md", "fuse.md", "winds.md"]
-SMALL = {command: ["-n", 16] for command in ("design", "hazard", "sensitivity")}
+SYNOPSES = ["emulators.md", "which-emulator.md", "hazard.md", "invert.md", "fuse.md", "winds.md"]
+SMALL = {"design": ["-n", 16], "sensitivity": ["-n", 16], "hazard": ["-n", 4]}
 
 
 def blocks(page, language):
@@ -75,7 +75,9 @@ def test_every_page_with_commands_is_run():
         "README.md",
         "tutorial.md",
         "ash3d.md",
+        "batches.md",
         "cloud.md",
+        "config.md",
     }
 
 
@@ -118,13 +120,39 @@ def test_the_synopses(fitted):
         "FILE...": ROOT / "configs/demo-winds.csv",
         "N": 2,
     }
-    for line in (line for page in SYNOPSES for line in commands(page)):
-        line = " ".join(shlex.quote(str(names[w])) if w in names else w for w in line.split())
-        quick = [] if "--fresh" in line else ["--method", "raw"]
-        fixes = [f"--fix={name}={value}" for name, value in fixed.items()]
-        run_small(line, fit=["-o", "other.nc", *quick], validate=quick, invert=fixes)
+    fixes = [f"--fix={name}={value}" for name, value in fixed.items()]
+    for page in SYNOPSES:
+        names["DIR"] = Path(page).stem
+        for line in commands(page):
+            line = " ".join(shlex.quote(str(names[w])) if w in names else w for w in line.split())
+            line = line.replace("--method physics,", "--method ")  # the tutorial validates that
+            quick = [] if "--fresh" in line else ["--method", "raw"]
+            run_small(line, fit=["-o", "other.nc", *quick], validate=quick, invert=fixes)
     truth = pd.read_csv("SCENARIOS.csv")["volume_km3"][0]
-    assert pd.read_csv("DIR/posterior.csv")["volume_km3"].median() == pytest.approx(truth, rel=0.03)
+    assert pd.read_csv("invert/posterior.csv")["volume_km3"].median() == pytest.approx(truth, rel=0.03)
+
+
+def test_the_page_on_batches():
+    for line in commands("batches.md"):
+        run_small(line, design=["-n", 1], extend=["-n", 1])
+    results = pd.read_csv("study/results.csv")
+    assert results["site"].tolist() == ["target", "village"] * 2
+    assert set(results["status"]) == {"done"}
+
+
+def test_the_page_on_configs():
+    Path("volcano.yaml").write_text(blocks("config.md", "yaml")[0])
+    for line in commands("config.md"):
+        run_small(line)
+    assert len(pd.read_csv("study/design.csv")) == 16
+
+    Path("grains.csv").write_text(blocks("config.md", "csv")[0])
+    without_sizes = re.sub(r".*(grain_|particle_).*\n", "", Path("volcano.yaml").read_text())
+    Path("classes.yaml").write_text(without_sizes + "grains: grains.csv")
+    cli("design", "classes.yaml", "-n", 1, "-o", "classes")
+    cli("export", "classes", 0, "-o", "inputs")
+    folders = [folder.name for folder in Path("inputs").iterdir()]
+    assert len(folders) == 4 and "phi1-density2600-shape0.7" in folders
 
 
 def test_the_cloud_page():
@@ -150,5 +178,5 @@ def test_the_example_of_observations():
 
 
 def test_the_python_example():
-    exec(blocks("python.md", "python")[0], {})
+    exec(blocks("python.md", "python")[0].replace("(emulator, 100)", "(emulator, 4)"), {})
     assert len(pd.read_csv("hazard/curves.csv")) == 11
