@@ -7,7 +7,6 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-from ash3demu.physics.case import MAX_SIMULATED_H
 from common import ROOT, run_chosen
 
 import ash3demu

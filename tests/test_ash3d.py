@@ -25,9 +25,10 @@ from helpers import (
 )
 
 from ash3demu.physics.grid import Grid
+from ash3demu.simulators.ash3d import launch, scratch
 from ash3demu.simulators.ash3d.parameters import parameters_set, parameters_used, require_used
 from ash3demu.simulators.ash3d.read import log_excerpt
-from ash3demu.simulators.ash3d.simulator import Ash3d, ash3d_inputs, launch, scratch
+from ash3demu.simulators.ash3d.simulator import Ash3d, ash3d_inputs
 from ash3demu.simulators.base import Cancelled, Deadline, Deposit, RunFailed, accept
 from ash3demu.simulators.builtin.simulator import Builtin
 

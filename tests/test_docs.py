@@ -129,7 +129,9 @@ def test_the_synopses(fitted):
             quick = [] if "--fresh" in line else ["--method", "raw"]
             run_small(line, fit=["-o", "other.nc", *quick], validate=quick, invert=fixes)
     truth = pd.read_csv("SCENARIOS.csv")["volume_km3"][0]
-    assert pd.read_csv("invert/posterior.csv")["volume_km3"].median() == pytest.approx(truth, rel=0.03)
+    assert pd.read_csv("invert/posterior.csv")["volume_km3"].median() == pytest.approx(
+        truth, rel=0.03
+    )
 
 
 def test_the_page_on_batches():

@@ -98,7 +98,7 @@ def test_an_input_that_never_varied_cannot_be_changed(fitted):
 def test_every_subset_gets_a_gp_with_enough_runs(counts):
     counts = np.array(counts) + np.eye(len(counts), 2, dtype=int)[:, :1] * [1, 0]
     phi, calm = (np.repeat(index.ravel(), counts.ravel()) for index in np.indices(counts.shape))
-    groups = group_subsets(Subsets(phi, phi * 0.0, calm == 1), np.arange(len(counts)))
+    groups = group_subsets(Subsets(phi, None, phi * 0.0, calm == 1), np.arange(len(counts)))
     runs = np.bincount(groups.ravel(), counts.ravel())
     assert runs.min() >= min(LEAST_RUNS, counts.sum())
     assert (np.diff(groups[:, 0]) >= 0).all()

@@ -51,16 +51,15 @@ def test_the_chain_matches_a_posterior_worked_out_on_a_grid():
         def __init__(self, rate, bend):
             self.rate, self.bend = rate, bend
 
-        def at(self, heights):
+        def anomalies(self, heights):
             return np.full((4, len(heights)), self.rate)
 
     def deposit(height, rate, bend):
         return -km[:, 0] * rate / height + bend * np.sin(km[:, 0] / 3)
 
     def forward(s):
-        shapes = [
-            deposit(h, p.rate, p.bend) for h, p in zip(s["height_km"], s["wind_file"], strict=True)
-        ]
+        winds = map(s.weather_of, range(len(s)))
+        shapes = [deposit(h, p.rate, p.bend) for h, p in zip(s["height_km"], winds, strict=True)]
         mean = 1000 * s["volume_km3"][:, None] * np.exp(shapes)
         return mean, 0 * mean
 
@@ -125,7 +124,7 @@ def deposit(fitted):
     load = (results.thickness_mm[RUN, 1:] * rng.lognormal(0, 0.1, 24)).round(2).astype(object)
     load[0], load[1] = f">{load[0] / 3 + 0.01}", f"<{load[1] * 3 + 0.01}"
     pd.DataFrame({"x_km": km[:, 0], "y_km": km[:, 1], "load_kgm2": load}).to_csv("seen.csv")
-    return {name: values[RUN] for name, values in results.scenarios.items()}
+    return {name: values[RUN] for name, values in results.scenarios.numbers.items()}
 
 
 def test_a_simulated_eruption_is_found_and_its_map_fuses(fitted, deposit):

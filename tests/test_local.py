@@ -15,7 +15,7 @@ import ash3demu
 from ash3demu.gp.local import fit_local
 from ash3demu.gp.neighbourhood import Recipe, choose, predict_locally
 from ash3demu.gp.transforms import Transform
-from ash3demu.report.validation import advice
+from ash3demu.report.validation import advice, verdicts
 
 
 def wavy(x):
@@ -145,7 +145,7 @@ def test_narrow_intervals_fail_the_rule(real):
     found = ash3demu.cross_validate(real, method="advected")
     runs = found.held_out
     runs["lower"], runs["upper"] = runs["emulated"] - runs["sd"] / 9, runs["emulated"]
-    assert "advected FAILS" in found.verdicts()[0]
+    assert "advected FAILS" in verdicts(found)[0]
 
 
 def test_a_learning_curve(real):

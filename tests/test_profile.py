@@ -11,11 +11,11 @@ from scipy.spatial.distance import cdist
 
 import ash3demu
 from ash3demu.emulators.wind_profile import share_above
-from ash3demu.gp.functional import Layout, Search, fit_functional
+from ash3demu.gp.functional import FunctionalInputs, Search, fit_functional
 from ash3demu.gp.weights import Weights
 from ash3demu.physics.puff import along_and_across
 
-LAYOUT = Layout(scalars=2, functions=1, points=21)
+LAYOUT = FunctionalInputs(scalars=2, functions=1, points=21)
 T = LAYOUT.t
 TRUE_WEIGHT = 3 * np.exp(np.where(T > 0.35, -6 * (T - 0.35), -14 * (0.35 - T)))
 
