@@ -113,6 +113,11 @@ def test_bad_classes(text, message):
     assert message in refused("design", write_config(inputs=MEASURED, grains="g.csv"), "-o", "s")
 
 
+def test_aggregates_beside_a_table_need_a_density():
+    config = write_config(inputs=MEASURED | {"aggregate_fraction": 0.5}, grains=str(TABLE))
+    assert "aggregate_density_kgm3" in refused("design", config, "-o", "study")
+
+
 def test_a_template_must_follow_the_classes():
     ours = (ROOT / "templates/control.inp.j2").read_text()
     one_for_all = ours.replace("bin.density_kgm3", "particle_density_kgm3")

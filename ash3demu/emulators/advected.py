@@ -20,6 +20,10 @@ from ash3demu.physics.puff import advected_distances, along_and_across, falling_
 from ash3demu.study.setup.config import Config, Sites
 
 
+def _gp_of(subsets: Subsets, groups: Ints, bins_phi: Ints) -> Ints:
+    return np.asarray(groups[subsets.phi - bins_phi[0], subsets.calm.astype(int)])
+
+
 class Grouping(NamedTuple):
     """Which of a site's GPs serves each subset."""
 
@@ -30,7 +34,7 @@ class Grouping(NamedTuple):
     def of(cls, subsets: Subsets, bins_phi: Ints) -> "Grouping":
         """The grouping that gives each GP enough of the training runs."""
         groups = group_subsets(subsets, bins_phi)
-        gp = groups[subsets.phi - bins_phi[0], subsets.calm.astype(int)]
+        gp = _gp_of(subsets, groups, bins_phi)
         each = [subsets.phi[gp == i] for i in range(groups.max() + 1)]
         return cls(groups, np.array([(phi.min(), phi.max()) for phi in each]))
 
@@ -71,15 +75,12 @@ class Advected(SiteModel):
         """The inputs of each GP that some of the scenarios need."""
         km, grouping = list(self.sites.values())[site], self.groupings[site]
         subsets = subsets_at(km, scenarios, self.config)
-        served_by = grouping.groups[
-            subsets.phi - self.config.bins.span[0], subsets.calm.astype(int)
-        ]
+        served_by = _gp_of(subsets, grouping.groups, self.config.bins.sizes)
         for gp in np.unique(served_by).tolist():
             rows = served_by == gp
             some = scenarios.take(rows)
-            phi = np.clip(subsets.phi[rows], *grouping.sizes[gp]).astype(
-                float
-            )  # a size it has seen
+            coarsest, finest = grouping.sizes[gp]  # of the sizes that it has seen
+            phi = np.clip(subsets.phi[rows], coarsest, finest).astype(float)
             drifts = [] if grouping.is_calm(gp) else self._drifts(some, phi, km)
             yield Features(gp, rows, np.column_stack([phi, *self.other_than_wind(some), *drifts]))
 
@@ -117,7 +118,10 @@ class Advected(SiteModel):
     def from_tree(cls, tree: Tree, config: Config, sites: Sites) -> Self:
         """The model that `to_tree` was called on."""
         stored = [tree[f"site_{i}"] for i in range(len(sites))]
-        gps = [[Regressor.from_tree(s[f"gp_{n}"]) for n in range(len(s["sizes"]))] for s in stored]
+        gps = [
+            [Regressor.from_tree(site[f"gp_{number}"]) for number in range(len(site["sizes"]))]
+            for site in stored
+        ]
         groupings = [Grouping(site["groups"], site["sizes"]) for site in stored]
         distances = tuple(tree["features"].split())
         return cls(config, sites, tree["inputs"].split(), gps, distances, groupings)

@@ -109,6 +109,7 @@ def score(runs: pd.DataFrame) -> dict[str, Any]:
     rmspe = float(np.sqrt(np.mean((found - truth) ** 2)))
     # A false alarm counts as much as a miss.
     counts = np.maximum(truth, found) * runs["volume_km3"] > THIN_MM
+    spread = float(truth.std())
     within = found.between(truth / 2, truth * 2)[counts]
     return {
         "runs": int(runs["run"].nunique()),
@@ -116,7 +117,7 @@ def score(runs: pd.DataFrame) -> dict[str, Any]:
         "efc": 100 * float(truth.between(runs["lower"], runs["upper"]).mean()),
         "rmspe": rmspe,
         "mean_sd": float(runs["sd"].mean()),
-        "ratio": rmspe / spread if (spread := float(truth.std())) > 0 else None,
+        "ratio": rmspe / spread if spread > 0 else None,
         "within_2": 100 * float(within.mean()) if len(within) else None,
     }
 
@@ -159,8 +160,10 @@ def compared_maps(model: Model, test: Training) -> Compared | None:
         return None
     grid, maps_of = test.config.map_grid, test.maps.run_mm_per_km3
     test = test.first(max(5, _MAP_CELLS // grid.cells))
-    pieces = (piece.prediction for piece in model.maps(test.scenarios))
-    mean, _, lower, upper = map(np.concatenate, zip(*pieces, strict=True))
+    pieces = [piece.prediction for piece in model.maps(test.scenarios)]
+    mean = np.concatenate([piece.mean for piece in pieces])
+    lower = np.concatenate([piece.lower for piece in pieces])
+    upper = np.concatenate([piece.upper for piece in pieces])
     truth, volume = maps_of(test.runs), test.scenarios["volume_km3"][:, None]
     hit = (lower <= truth) & (truth <= upper)
     return Compared(truth * volume, mean * volume, hit, grid.centres_km)

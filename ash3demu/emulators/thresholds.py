@@ -1,6 +1,6 @@
 """Errors at absolute thicknesses, as hazard uses them. They can be large where no other is."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +20,14 @@ class Compared(NamedTuple):
     places_km: Floats  # (place, 2)
 
     @classmethod
-    def joined(cls, parts: Iterable["Compared"]) -> "Compared":
+    def joined(cls, parts: Sequence["Compared"]) -> "Compared":
         """The runs of all the parts, which share their places."""
-        simulated, emulated, hit, places = zip(*parts, strict=True)
-        runs = np.concatenate(simulated), np.concatenate(emulated), np.concatenate(hit)
-        return cls(*runs, places[0])
+        return cls(
+            np.concatenate([part.simulated_mm for part in parts]),
+            np.concatenate([part.emulated_mm for part in parts]),
+            np.concatenate([part.hit for part in parts]),
+            parts[0].places_km,
+        )
 
     def summed_errors(self) -> Floats:
         """Each run's summed absolute error over its deposit, if it left any."""

@@ -45,7 +45,8 @@ def track_outputs(table: Path) -> list[Output]:
 
 def write_density(density: Density, output: str | Path) -> None:
     """Write every cell of a cloud's grid: as netCDF if the name ends in .nc, or else as a table."""
-    wanted = map_or_table(path := Path(output))
+    path = Path(output)
+    wanted = map_or_table(path)
     with guard(wanted, made_from=density):
         if wanted.kind is Kind.MAP:
             write_map_file(path, _maps_by_time(density), along="time" if density.times else None)
@@ -92,7 +93,8 @@ def _origin(frame: Frame) -> str:
 
 def write_comparison(found: Comparison, output: str | Path) -> list[Path]:
     """Write a comparison's scores as a table, with two pictures beside it."""
-    outputs = comparison_outputs(table := Path(output))
+    table = Path(output)
+    outputs = comparison_outputs(table)
     with guard(*outputs, made_from=found), together(outputs) as written:
         write_table(table, found.scores)
         write_png(beside(table, "scores.png"), _scores(found))
@@ -102,7 +104,8 @@ def write_comparison(found: Comparison, output: str | Path) -> list[Path]:
 
 def _scores(found: Comparison) -> Figure:
     figure = Figure(figsize=(6.4, 4), layout="constrained")
-    ax, (when, label) = figure.add_subplot(), _elapsed(found.times)
+    ax = figure.add_subplot()
+    when, label = _elapsed(found.times)
     for i, j in np.ndindex(2, 2):
         name, style = f"s{i + 1}{j + 1}", "o-" if i == j else "x--"
         about = f"{name}: fit {i + 1} on points {j + 1}"
@@ -138,7 +141,8 @@ def _parting(found: Comparison) -> Figure:
 
 def write_tracks(cloud: Cloud, output: str | Path) -> list[Path]:
     """Write a cloud's components through time as a table, with a picture beside it."""
-    outputs = track_outputs(table := Path(output))
+    table = Path(output)
+    outputs = track_outputs(table)
     with guard(*outputs, made_from=cloud), together(outputs) as written:
         write_table(table, track_cloud(cloud))
         write_png(beside(table, "paths.png"), _paths(cloud))
@@ -146,7 +150,8 @@ def write_tracks(cloud: Cloud, output: str | Path) -> list[Path]:
 
 
 def _paths(cloud: Cloud) -> Figure:
-    table, (elapsed, label) = track_cloud(cloud), _elapsed(cloud.times)
+    table = track_cloud(cloud)
+    elapsed, label = _elapsed(cloud.times)
     order = np.lexsort([cloud.track, cloud.time])
     x, y, _ = cloud.components.mean_km[order].T
     when = elapsed[cloud.time[order]]

@@ -45,7 +45,8 @@ def fusion_outputs(result: Path) -> list[Output]:
 
 def describe(found: Fusion) -> str:
     """Some sentences on what was fitted, and on its overall line."""
-    problem, (intercept, slope) = found.problem, found.line
+    problem = found.problem
+    intercept, slope = found.line
     text = (
         f"The {found.model} model was fitted to {len(problem.seen):,} observations at "
         f"{problem.site.max() + 1:,} sites, with the transform {problem.transform.scale}. "
@@ -110,7 +111,8 @@ def write_fusion(found: Fusion, output: str | Path) -> list[Path]:
 def _maps(found: Fusion) -> xr.Dataset:
     field, quantity = found.problem.field, found.problem.seen.quantity
     check_mappable(field, found.on_cells)
-    (x, column), (y, row) = (np.unique(axis, return_inverse=True) for axis in field.km.T)
+    x, column = np.unique(field.km[:, 0], return_inverse=True)
+    y, row = np.unique(field.km[:, 1], return_inverse=True)
     variables = time_axis(field.times)
     for name, meaning in _LAYERS.items():
         maps = np.empty((len(field.values), len(y), len(x)))

@@ -127,8 +127,10 @@ class Config(Section):
             if name in inputs or name in replaced or (name == "volume_km3" and amounts):
                 continue
             if INPUTS[name].default is None:
-                near = f" Is '{self.extras[0]}' misspelt?" if self.extras else ""
-                raise ValueError(f"inputs.{name} is missing.{near}")
+                hint = f" Is '{self.extras[0]}' misspelt?" if self.extras else ""
+                if name == "particle_density_kgm3" and own_densities:
+                    hint = " The aggregates need it, or else aggregate_density_kgm3."
+                raise ValueError(f"inputs.{name} is missing.{hint}")
             inputs[name] = Range.model_validate(INPUTS[name].default)
 
     @property

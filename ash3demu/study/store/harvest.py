@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ class Results:
     @property
     def done(self) -> Bools:
         """Which scenarios have a result."""
-        return np.asarray(self.status == 0)
+        return np.asarray(self.status == STATUSES.index("done"))
 
     @property
     def made_by(self) -> str:
@@ -98,18 +99,19 @@ def _results_with(study: Study, added: Sites) -> Results:
         scenarios = reading.read_scenarios(db, config.source)
         status = reading.run_statuses(db)
         made_by = reading.run_simulators(db)
-    per_km3 = list(_in_pieces(study, "site_values", len(config.sites), status == 0))
+    done = status == STATUSES.index("done")
+    per_km3 = list(_in_pieces(study, "site_values", len(config.sites), done))
     thickness = np.concatenate(per_km3)
     if added:
         points = np.array(list(added.values()))
-        at_added = [config.map_grid.interpolate(maps, points) for maps in _maps(study, status == 0)]
+        at_added = [config.map_grid.interpolate(maps, points) for maps in _maps(study, done)]
         thickness = np.hstack([thickness, np.concatenate(at_added)])
     return Results(
         scenarios,
         {**config.sites, **added},
         thickness * scenarios["volume_km3"][:, None],
         status,
-        [made_by[run] if code == 0 else "" for run, code in enumerate(status)],
+        [made_by[run] if has_result else "" for run, has_result in enumerate(done)],
     )
 
 
@@ -164,8 +166,9 @@ def _overtaken(study: Study, results: Results) -> bool:
 
 def _write_maps(study: Study, results: Results, path: Path, load: bool) -> None:
     scenarios, config = results.scenarios, study.config
-    volumes = iter(scenarios["volume_km3"] * (scenarios.kgm2_per_mm if load else 1))
-    scaled = ([one * next(volumes)] for some in _maps(study, results.done) for one in some)
+    factors = scenarios["volume_km3"] * (scenarios.kgm2_per_mm if load else 1)
+    per_km3 = chain.from_iterable(_maps(study, results.done))
+    scaled = ([one * factor] for one, factor in zip(per_km3, factors, strict=True))
     write_maps(path, config.map_grid, config.place, scenarios[DENSITY], scaled, load=load)
 
 
