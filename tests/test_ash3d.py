@@ -134,7 +134,7 @@ def test_inputs_stay_within_what_ash3d_reads():
     rows = np.loadtxt(files["wind.txt"].splitlines()[3:])
     assert len(rows) < 300 and (np.diff(rows[:, 0]) > 0).all() and (np.diff(rows[:, 3]) < 0).all()
     assert rows[0, [0, 3, 4]].tolist() == [0, 1013.25, 15]  # from the ground, in hPa and Celsius
-    assert rows[-1, 0] == pytest.approx(1000 * run.layers * run.layer_km)
+    assert rows[-1, 0] == pytest.approx(1000 * run.column.layers * run.domain.layer_km)
 
 
 @pytest.mark.parametrize(

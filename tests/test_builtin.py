@@ -106,6 +106,15 @@ def test_skipping_the_steady_part_of_a_long_eruption_changes_nothing(diffusivity
     assert 4 * taken < sum(steps) - taken
 
 
+def test_a_plume_that_is_still_filling_is_not_taken_as_steady(monkeypatch):
+    """With thousands of steps on the way down, each one changes it very little."""
+    grid, inputs = Grid(2, -6, 6, -10, 4), {"duration_h": 12, "diffusivity_m2s": 3000}
+    run = case({1: 1.0}, grid, "line", max_step_h=2e-4, wind_max_ms=3, **inputs)
+    skipping = deposit(run).sum(dtype=float)
+    monkeypatch.setattr(solver, "_FIRST_LOOK", 10**9)
+    assert skipping == pytest.approx(deposit(run).sum(dtype=float), rel=1e-4)
+
+
 def test_densities_scale_the_thickness():
     dense = deposit(case(magma_density_kgm3=3000, deposit_density_kgm3=1500))
     assert dense == pytest.approx(0.8 * deposit(case()), rel=1e-5)

@@ -34,7 +34,7 @@ def test_calm_air_gives_the_converged_deposit(simulator, request):
         (3, "point", {"wind_max_ms": 0}),
         (2, "line", {"wind_max_ms": 0}),
         (3, "suzuki", {"wind_max_ms": 1, "suzuki_a": 4}),
-        (1, "suzuki", {"wind_max_ms": 3, "suzuki_a": 2, "diffusivity_m2s": 10_000}),
+        (1, "suzuki", {"wind_max_ms": 3, "suzuki_a": 2, "diffusivity_m2s": 20_000}),
     ],
 )
 def test_a_step_that_diffusion_makes_too_long_is_shortened(phi, source, inputs):

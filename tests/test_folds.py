@@ -8,6 +8,7 @@ import pytest
 from helpers import TRANSPORT, cli, write_config
 
 import ash3demu
+from ash3demu.core.scenarios import Choice, Scenarios
 from ash3demu.core.weather import Profile
 from ash3demu.emulators.folds import dealt, held_out_groups
 from ash3demu.gp import fitting
@@ -15,17 +16,18 @@ from ash3demu.gp.fitting import fit_gasp
 from ash3demu.gp.local import fit_local
 
 
-def scenarios(runs, **inputs):
+def scenarios(runs, profiles=None, **inputs):
     heights = np.random.default_rng(0).uniform(8, 12, runs)
     fixed = {name: np.full(runs, float(value)) for name, value in TRANSPORT.items()}
-    return {**fixed, "height_km": heights, **inputs}
+    numbers = {**fixed, "height_km": heights, **inputs}
+    return Scenarios(numbers, "point", profiles=profiles and Choice.of(profiles))
 
 
 def record(hours, rng):
     """Unrelated profiles, at these hours from the start of a year."""
     times = ((datetime(2020, 1, 1) + timedelta(hours=int(h))).isoformat() for h in hours)
     rows = (np.c_[[0, 6, 14], rng.normal(0, 10, (3, 2))] for _ in hours)
-    return np.array([Profile(time, one, time) for one, time in zip(rows, times, strict=True)])
+    return [Profile(time, one, time) for one, time in zip(rows, times, strict=True)]
 
 
 def together(group, labels):
@@ -35,21 +37,21 @@ def together(group, labels):
 def test_a_spell_of_weather_is_held_out_whole():
     rng = np.random.default_rng(1)
     spell, hour = np.divmod(rng.permutation(60), 6)
-    group = held_out_groups(scenarios(60, wind_file=record(240 * spell + 6 * hour, rng)), 5)
+    group = held_out_groups(scenarios(60, record(240 * spell + 6 * hour, rng)), 5)
     assert together(group, spell) and together(spell, group)
 
 
 def test_an_unbroken_record_is_cut_into_stretches():
     hours = 3 * np.arange(80)
-    group = held_out_groups(scenarios(80, wind_file=record(hours, np.random.default_rng(1))), 5)
+    group = held_out_groups(scenarios(80, record(hours, np.random.default_rng(1))), 5)
     assert group.tolist() == (np.arange(80) // 10).tolist()
 
 
 def test_near_copies_of_an_undated_profile_are_held_out_together():
     rng = np.random.default_rng(1)
-    profiles = record(np.zeros(30), rng).repeat(2)
+    profiles = np.repeat(record(np.zeros(30), rng), 2)
     winds = [Profile("", one.rows + rng.normal(0, 0.05, (3, 3)) * [0, 1, 1]) for one in profiles]
-    group = held_out_groups(scenarios(60, wind_file=np.array(winds)), 5)
+    group = held_out_groups(scenarios(60, winds), 5)
     assert group.tolist() == (np.arange(60) // 2).tolist()
 
 

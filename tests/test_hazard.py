@@ -119,7 +119,7 @@ def test_ash_that_never_lands_is_owned_up_to(fitted):
     config = emulator.config.changed(bins={"phi": [9, 9]}, grid=grid)
     Path("in.yaml").write_text("wind_max_ms: 0")
     found = ash3demu.hazard(replace(emulator, config=config), 2, inputs="in.yaml")
-    assert "In 2 scenarios, ash was still aloft" in found.notes[-1]
+    assert any("In 2 scenarios, ash was still aloft" in note for note in found.notes)
 
 
 def test_too_many_values_for_memory_are_refused_at_once(fitted):

@@ -152,7 +152,8 @@ def test_scenarios_that_share_unit_runs_share_a_fold(fitted):
 
 def test_variances_add_between_independent_and_identical_errors():
     sds = np.array([[[3.0], [4.0]]])
-    assert [pooled(sds, r).item() for r in (0, 0.5, 1)] == pytest.approx([5, 37**0.5, 7])
+    found = [pooled(sds, np.array([[1.0, 2.0]]), r).item() for r in (0, 0.5, 1)]
+    assert found == pytest.approx([5, 37**0.5, 7])
 
 
 def test_thin_deposits_count_misses_and_false_alarms():

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+import helpers
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -164,7 +165,9 @@ def test_real_ash3d_on_a_projected_grid(real_ash3d, name):
     """The wind blows along STEP on the grid, so the ash must lie along its true bearing."""
     case, towards = CASES[name], np.degrees(np.arctan2(*STEP))
     x, y = case.vent_km
-    run = case(grid=Grid(2, -10, 25, -10, 20), wind_from_deg=towards + 180, diffusivity_m2s=500)
+    run = helpers.case(
+        grid=Grid(2, -10, 25, -10, 20), wind_from_deg=towards + 180, diffusivity_m2s=500
+    )
     files = ash3d_inputs(run, None)
     grid = f"{case.line}\n{x - 21} {y - 21}\n71.5 61.5\n{x} {y} 0\n"
     control = re.sub(r".*# flat coordinates.*\n(.*\n){3}", grid, files["ash3d.inp"])

@@ -18,8 +18,10 @@ MAX_SIMULATED_H = 1000.0  # Ash3d fails beyond this with a 1-D wind
 ALOFT_TOLERANCE = 1e-3  # a run ends once less than this share of its ash is aloft
 _COURANT = 0.8
 
-# A step that wind or fall speed sets is kept, up to these values of K dt / dx² and K dt / dz².
-_KEPT_FOR_POINT, _KEPT_FOR_COLUMN, _KEPT_VERTICAL = 1.0, 0.25, 8.0
+# A step that wind or fall speed sets is kept, unless K dt / dx² or K dt / dz² would then ripple.
+_KEPT_SIDEWAYS, _KEPT_VERTICAL = 1.0, 8.0
+# In calm air, where the wind alone would allow twice the step, a column's overfill counts too.
+_CALM_COURANT, _KEPT_FOR_CALM_COLUMN = 0.4, 0.25
 
 # Each of these alone would leave an error of about 2% of the peak. benchmarks/defaults.py
 # measures what they leave together.
@@ -67,7 +69,8 @@ def default_max_step_h(rates: Pace) -> Floats:
     """Ash3d's own DT_MAX or, where diffusion needs it, one that gives the converged deposit."""
     own = time_step_h(rates, LONGEST_STEP_H)
     set_by_speed = np.maximum(rates.wind, rates.fall) * LONGEST_STEP_H >= 1
-    most_sideways = np.where(rates.at_ground > 0, _KEPT_FOR_COLUMN, _KEPT_FOR_POINT)
+    calm_column = (rates.at_ground > 0) & (rates.wind * own < _CALM_COURANT)
+    most_sideways = np.where(calm_column, _KEPT_FOR_CALM_COLUMN, _KEPT_SIDEWAYS)
     smooth = (rates.sideways * own <= most_sideways) & (rates.vertical * own <= _KEPT_VERTICAL)
     kept = (set_by_speed & smooth) | (rates.sideways == 0)
 

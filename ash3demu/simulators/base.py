@@ -15,6 +15,7 @@ from ash3demu.physics.timestep import ALOFT_TOLERANCE, SHORTEST_STEP_H
 MAX_DOMAIN_CELLS = 100_000_000  # in all layers: Ash3d needs some 20 GB for these
 _LOG_ROUNDING = 2e-5  # Ash3d logs volumes to five decimals
 _BALANCE = 1e-4
+_STEP_ROUNDING = 1e-8  # the share of the mass that a step in single precision may lose
 _UNDERSHOOT = 0.05  # of the deposit's mass
 
 
@@ -120,7 +121,9 @@ def accept(case: Case, deposit: Deposit) -> Deposit:
         )
     # An empty map passes only if the account says that everything blew out of the grid.
     mapped = float(thickness.sum(dtype=float)) / case.mm_per_cell
-    if abs(mapped - deposit.landed_km3) > _LOG_ROUNDING + _BALANCE * deposit.landed_km3:
+    rounding = min(_STEP_ROUNDING * deposit.simulated_h / case.step_h, ALOFT_TOLERANCE)
+    allowed = _LOG_ROUNDING + (_BALANCE + rounding) * deposit.landed_km3
+    if abs(mapped - deposit.landed_km3) > allowed:
         raise RunFailed(
             f"the map does not hold the ash that landed: {mapped:.5f} km3 "
             f"against {deposit.landed_km3:.5f}"

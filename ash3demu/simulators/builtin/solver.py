@@ -15,6 +15,7 @@ from ash3demu.simulators.builtin.sweeps import STEPS_PER_FIT, Scheme, advance, m
 TRACE = 1e-12
 _CELL_STEPS_PER_CALL = 500_000_000  # a fraction of a second between looks at the deadline
 _STEADY = 1e-5  # the share by which a cell of a steady plume may change between fits
+_BALANCED = 5e-5  # the share of what is erupted that a steady plume may keep in the air
 _FIRST_LOOK, _LOOK_AGAIN = 48, 1.25  # for a steady plume: at this step, then this much later
 
 
@@ -48,7 +49,12 @@ class _Descent:
             if abs(mass_aloft(scheme, self.air) - aloft) < _STEADY * aloft:
                 before, landed, outflow = self.air.mass.copy(), self.ground.copy(), self.outflow
                 self.run_to(scheme, look + 2 * STEPS_PER_FIT)
-                if np.allclose(self.air.mass, before, rtol=_STEADY, atol=self.air.trace):
+                # With short steps a plume can change slowly and yet still be filling.
+                gone = (self.ground - landed).reshape(len(scheme.copies), -1).sum(1) @ scheme.copies
+                kept = 1 - (gone + self.outflow - outflow) / (STEPS_PER_FIT * scheme.source.sum())
+                if abs(kept) < _BALANCED and np.allclose(
+                    self.air.mass, before, rtol=_STEADY, atol=self.air.trace
+                ):
                     repeats = (last_step - self.step) // STEPS_PER_FIT
                     self.ground += repeats * (self.ground - landed)
                     self.outflow += repeats * (self.outflow - outflow)
