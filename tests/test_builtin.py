@@ -106,6 +106,15 @@ def test_skipping_the_steady_part_of_a_long_eruption_changes_nothing(diffusivity
     assert 4 * taken < sum(steps) - taken
 
 
+def test_round_off_does_not_fail_a_run_whose_ash_mostly_blows_away():
+    cells = {"grid": Grid(0.5, -8, 8, -16, 4), "layer_km": 0.5, "max_step_h": None}
+    eruption = {"source": "line", "height_km": 4, "duration_h": 24}
+    run = case({4: 1.0}, wind_max_ms=6, diffusivity_m2s=10_000, **cells, **eruption)
+    found = simulate(Builtin(), run)
+    assert found.landed_km3 < 0.1
+    assert found.thickness_mm.sum() / run.mm_per_cell == pytest.approx(found.landed_km3, abs=3e-4)
+
+
 def test_a_plume_that_is_still_filling_is_not_taken_as_steady(monkeypatch):
     """With thousands of steps on the way down, each one changes it very little."""
     grid, inputs = Grid(2, -6, 6, -10, 4), {"duration_h": 12, "diffusivity_m2s": 3000}

@@ -122,7 +122,7 @@ def accept(case: Case, deposit: Deposit) -> Deposit:
     # An empty map passes only if the account says that everything blew out of the grid.
     mapped = float(thickness.sum(dtype=float)) / case.mm_per_cell
     rounding = min(_STEP_ROUNDING * deposit.simulated_h / case.step_h, ALOFT_TOLERANCE)
-    allowed = _LOG_ROUNDING + (_BALANCE + rounding) * deposit.landed_km3
+    allowed = _LOG_ROUNDING + _BALANCE * deposit.landed_km3 + rounding * deposit.erupted_km3
     if abs(mapped - deposit.landed_km3) > allowed:
         raise RunFailed(
             f"the map does not hold the ash that landed: {mapped:.5f} km3 "
