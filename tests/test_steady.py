@@ -12,15 +12,13 @@ from hypothesis import strategies as st
 
 from ash3demu.core.weather import Profile
 from ash3demu.emulators.physics.steady.batch import steady_fields
-from ash3demu.emulators.physics.steady.series import Box
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.builtin.simulator import Builtin
 
 
-def steady(run, walled=False, box=None):
+def steady(run, walled=False, window=None):
     grid, steps = run.grid, steps_of(run)
-    whole = Box(grid.west, grid.east, grid.south, grid.north)
-    return steady_fields(steps, whole, box or whole, walled)[0][0]
+    return steady_fields(steps, grid, window or grid, walled)[0][0]
 
 
 def test_a_uniform_wind_gives_the_drift_and_spread_of_the_fall_time():
@@ -63,7 +61,9 @@ def test_a_cell_has_one_value_and_no_ash_is_made(phi, from_deg, speed, diffusivi
     run = case({phi: 1.0}, Grid(2.0, -9, 9, -9, 9), source, suzuki_a=4, max_step_h=0.05, **wind)
     whole = steady(run)
     assert -0.2 < whole.sum() < 1.3
-    assert steady(run, box=Box(x, x, -3, -3))[0, 0] == pytest.approx(whole[6, x + 9], abs=1e-9)
+    assert steady(run, window=Grid(run.grid.cell_km, x, x, -3, -3))[0, 0] == pytest.approx(
+        whole[6, x + 9], abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("walled", [False, True])

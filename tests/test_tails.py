@@ -14,7 +14,6 @@ from ash3demu.core.weather import Profile
 from ash3demu.emulators.physics import tails
 from ash3demu.emulators.physics.steady.batch import edge_cells
 from ash3demu.emulators.physics.steady.saddle import saddlepoint
-from ash3demu.emulators.physics.steady.series import Box
 from ash3demu.emulators.physics.steady.steps import step_of
 from ash3demu.emulators.thresholds import Compared
 from ash3demu.physics.grid import Grid
@@ -132,8 +131,8 @@ def test_the_edge_solutions_draw_the_thinnest_contours(phi, diffusivity, source,
     truth = domain.crop(simulate(Builtin(), run.on(domain)).thickness_mm, grid)
     truth = truth.ravel() / run.mm_per_cell
     steps = steps_of(run)
-    box, cells = Box(grid.west, grid.east, grid.south, grid.north), np.arange(grid.cells)
-    found = edge_cells(steps, box, box, walled, 0 * cells, cells)[0]
+    cells = np.arange(grid.cells)
+    found = edge_cells(steps, grid, grid, walled, 0 * cells, cells)[0]
     for share in (1e-9, 1e-7, 1e-5):
         both, either = (found > share) & (truth > share), (found > share) | (truth > share)
         assert both.sum() > 0.7 * either.sum()

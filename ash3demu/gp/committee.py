@@ -46,7 +46,7 @@ def _standardised(
     x: Floats, lowest: Floats, highest: Floats, centre: Floats, scale: Floats
 ) -> tuple[Floats, Floats]:
     """Inputs held within their span and scaled, and a trust that falls from 1 as they leave it."""
-    z, trust = np.empty(x.shape), np.empty(len(x))
+    z, trust = np.empty(x.shape, np.float32), np.empty(len(x))
     per_scale, per_margin = 1 / scale, 1 / (0.25 * (highest - lowest) + 0.1)
     for row in range(len(x)):
         excess = 0.0

@@ -22,7 +22,7 @@ _PULL = 0.15  # the prior's precision for each entry of the projection, per obse
 _MOST_PULL = 1000.0
 _STRIDE = 5.0  # centres and noise move this much further in a step than the projection does
 _STEPS_PER_SAMPLE = 50
-_ROWS_AT_ONCE = 256  # their kernel values stay in the processor's cache
+_ROWS_AT_ONCE = 128  # their kernel values stay in the processor's cache
 _POOL = 6000
 
 
@@ -63,34 +63,45 @@ class SparseGP:
     weights: Floats
 
     def __call__(self, x: Floats) -> Floats:
-        """The posterior mean."""
-        left, right = _factors(x @ self.projection, self.centres)
-        out = np.empty(len(x))
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            _weigh(left[part] @ right, self.weights, out[part])
-        return out
+        """The posterior mean at each row of x. It is worked out in float32, which is twice as fast.
+
+        That leaves an error of about 1e-5 of the function's size.
+        """
+        left = _left_factor(np.matmul(x, self.projection, dtype=np.float32))
+        right = _right_factor(self.centres).astype(np.float32)
+        return _kernel_sums(left, right, self.weights.astype(np.float32))
 
 
-def _factors(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Two matrices whose product is 1 + d² / 8."""
-    left = np.column_stack([a, 1 + np.einsum("ij,ij->i", a, a) / 8, np.ones(len(a))])
-    return left, np.vstack([b.T / -4, np.ones(len(b)), np.einsum("ij,ij->i", b, b) / 8])
+def _left_factor(points: Floats) -> Floats:
+    """Times the `_right_factor` of other points, it gives 1 + d² / 8 for every pair."""
+    out = np.empty((len(points), points.shape[1] + 2), points.dtype)
+    out[:, :-2], out[:, -2], out[:, -1] = points, 1 + np.einsum("ij,ij->i", points, points) / 8, 1
+    return out
+
+
+def _right_factor(points: Floats) -> Floats:
+    squares = np.einsum("ij,ij->i", points, points)
+    return np.ascontiguousarray(np.vstack([points.T / -4, np.ones(len(points)), squares / 8]))
 
 
 @compiled
-def _weigh(base: Floats, weights: Floats, out: Floats) -> None:
-    """Overwrites `base`. A running sum would not vectorise, so BLAS adds the terms."""
-    flat = base.ravel()
-    for i in range(len(flat)):
-        squared = flat[i] * flat[i]
-        flat[i] = 1 / (squared * squared)
-    out[:] = base @ weights
+def _kernel_sums(left: Floats, right: Floats, weights: Floats) -> Floats:
+    """Σ weight (1 + d² / 8)⁻⁴ over the centres. BLAS adds the terms, as a loop cannot as fast."""
+    out, one = np.empty(len(left)), np.float32(1)
+    for start in range(0, len(left), _ROWS_AT_ONCE):
+        kernel = left[start : start + _ROWS_AT_ONCE] @ right
+        flat = kernel.ravel()
+        for i in range(len(flat)):
+            squared = flat[i] * flat[i]
+            flat[i] = one / (squared * squared)
+        for i, total in enumerate(kernel @ weights):
+            out[start + i] = total
+    return out
 
 
 def _kernel(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The correlations k, and the factor r for which dk = -k r d(d² / 2)."""
-    r = np.matmul(*_factors(a, b))
+    r = _left_factor(a) @ _right_factor(b)
     np.reciprocal(r, out=r)
     k = r * r
     return np.multiply(k, k, out=k), r

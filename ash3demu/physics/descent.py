@@ -13,10 +13,11 @@ import numpy as np
 from ash3demu.arrays import Floats, compiled
 
 DIVERGES = 1e6  # stands for the logarithm of an infinite expectation
+INFINITE = 1e100  # and for the expectation itself
 
 
 class Hops(NamedTuple):
-    """Rates through each layer's floor, per second."""
+    """Rates through each layer's floor, per second or per step."""
 
     down: Floats
     up: Floats
@@ -24,29 +25,44 @@ class Hops(NamedTuple):
 
 @compiled
 def hops(fall_ms: Floats, diffusivity_m2s: float, layer_m: float) -> Hops:
-    """up = (w / dz) / (exp(w dz / K) - 1), which is right however fast the ash falls."""
+    """The rates at which ash hops down and up through each layer's floor.
+
+    With the fall speed w, the diffusivity K and the layer's thickness dz, in any consistent units,
+
+        up = (w / dz) / (exp(w dz / K) - 1),   down = w / dz + up.
+
+    These give the exact steady profile, exp(-w z / K), however fast the ash falls.
+    """
     down, up = fall_ms / layer_m, np.zeros(len(fall_ms))
     for i in range(1, len(up)):
-        peclet = fall_ms[i] * layer_m / max(diffusivity_m2s, 1e-6)
+        peclet = fall_ms[i] * layer_m / max(diffusivity_m2s, 1e-30)
         up[i] = down[i] / np.expm1(min(peclet, 50.0))
         down[i] += up[i]
     return Hops(down, up)
 
 
 @compiled
-def log_legs(rates: Hops, decay: Floats) -> Floats:
-    """ln E[exp(-∫ decay dt)] from entering each layer until first leaving through its floor.
+def layer_leg(down: float, up: float, decay: float, excursions: float) -> tuple[float, float]:
+    """E[exp(-∫ decay dt)] from entering one layer until first leaving through its floor.
 
-    The result is empty if this diverges.
+        leg = down / (down + decay + excursions).
+
+    `excursions` is the rate of loss on trips up through the ceiling and back. The second result is
+    that rate for the layer below, up (1 - leg). A leg that diverges is above INFINITE.
     """
-    out = np.empty(len(decay))
-    excursions = 0.0  # up through the ceiling and back
+    leg = down / max(down + decay + excursions, 1e-200)
+    return leg, up * (1 - leg)
+
+
+@compiled
+def log_legs(rates: Hops, decay: Floats) -> Floats:
+    """The logarithm of every layer's `layer_leg`, or an empty array if one diverges."""
+    out, excursions = np.empty(len(decay)), 0.0
     for i in range(len(out) - 1, -1, -1):
-        pivot = rates.down[i] + decay[i] + excursions
-        if pivot <= 0:
+        leg, excursions = layer_leg(rates.down[i], rates.up[i], decay[i], excursions)
+        if leg > INFINITE:
             return out[:0]
-        out[i] = np.log(rates.down[i] / pivot)
-        excursions = rates.up[i] * (1 - rates.down[i] / pivot)
+        out[i] = np.log(leg)
     return out
 
 
@@ -55,9 +71,8 @@ def log_landing(rates: Hops, source: Floats, decay: Floats) -> float:
     """ln E[exp(-∫ decay dt)] from the source to the ground."""
     mean = excursions = 0.0
     for i in range(len(decay) - 1, -1, -1):
-        pivot = rates.down[i] + decay[i] + excursions
-        if pivot <= 0 or mean > 1e100:
+        leg, excursions = layer_leg(rates.down[i], rates.up[i], decay[i], excursions)
+        if max(leg, mean) > INFINITE:
             return DIVERGES
-        leg = rates.down[i] / pivot
-        mean, excursions = (mean + source[i]) * leg, rates.up[i] * (1 - leg)
+        mean = (mean + source[i]) * leg
     return float(np.log(mean + 1e-300))

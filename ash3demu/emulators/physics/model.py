@@ -36,7 +36,7 @@ from ash3demu.study.setup.planning import simulated_classes
 
 LEAST_TRANSPORTS = 8
 _CALIBRATION_CELLS, _CALIBRATION_SITES = 200_000, 5000  # for each fold
-_PIECES_AT_ONCE, _LEAST_PIECE = 16, 8
+_PIECES_AT_ONCE, _LEAST_PIECE = 16, 32
 _MOST_GAP = 0.4  # of the envelope, at the median of the thicker half
 _UNTRAINED_MASS = 0.01
 _SPARE = -1  # the fold of a few scenarios that no member sees

@@ -18,7 +18,7 @@ from ash3demu.emulators.physics.steady.batch import (
 )
 from ash3demu.emulators.physics.steady.cells import FLOOR
 from ash3demu.emulators.physics.steady.edges import BROAD
-from ash3demu.emulators.physics.steady.series import RIM, Box
+from ash3demu.emulators.physics.steady.series import RIM
 from ash3demu.emulators.physics.steady.steps import unit_steps
 from ash3demu.physics.grid import Grid
 from ash3demu.study.setup.config import Config
@@ -64,10 +64,6 @@ class Probes(NamedTuple):
         return max(1, _VALUES_AT_ONCE // (sizes * max(self.window.cells, self.cells.size, 100)))
 
 
-def _box(grid: Grid) -> Box:
-    return Box(grid.west, grid.east, grid.south, grid.north)
-
-
 def _flat(indices: Ints) -> Ints:
     """One array type, so that numba compiles once."""
     return np.ascontiguousarray(indices, np.int64)
@@ -86,7 +82,7 @@ class Survey:
             pace_ms = np.maximum.reduceat(fall_ms, first)[self.scenario]
         duration_h = scenarios["duration_h"][self.scenario]
         steps = unit_steps(column, fall_ms, pace_ms, duration_h, grid.cell_km, grid.max_step_h)
-        self._setting = steps, _box(config.map_grid), _box(window)
+        self._setting = steps, config.map_grid, window
         self._walled = grid.x_km is not None
         self._fields = steady_fields(*self._setting, self._walled)
         prior, self.envelope = (field.reshape(len(field), -1) for field in self._fields)

@@ -9,9 +9,9 @@ from ash3demu.arrays import Floats, compiled
 from ash3demu.core.case import Case
 from ash3demu.core.eruption import Grain
 from ash3demu.physics.grid import Grid
+from ash3demu.physics.lanes import WIDTH, aligned_zeros
 from ash3demu.physics.settling import at_floors
 from ash3demu.physics.timestep import MAX_SIMULATED_H
-from ash3demu.simulators.builtin.lanes import WIDTH
 from ash3demu.simulators.builtin.region import MASS, Airborne, empty_ranges
 from ash3demu.simulators.builtin.sweeps import Scheme
 
@@ -140,11 +140,7 @@ class Layout:
 
 
 def _zeros(*shape: int) -> Floats:
-    """Starting on a cache line. Vector loads that straddle two lines are twice as slow."""
-    size = math.prod(shape)
-    spare = np.zeros(size + WIDTH, np.float32)
-    start = -spare.ctypes.data // spare.itemsize % WIDTH
-    return spare[start : start + size].reshape(shape)
+    return aligned_zeros(math.prod(shape)).reshape(shape)
 
 
 def _spread(r: float) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, compiled
-from ash3demu.simulators.builtin.lanes import WIDTH, all_of, flushed, larger_than, load, store
+from ash3demu.physics.lanes import WIDTH, all_of, flushed, larger_than, load, store
 
 MASS = 1e15  # of the whole km³, so that float32 has room for thin tails
 _NEGLIGIBLE = 1e-15  # set to zero before it becomes a denormal number, which is slow

@@ -9,17 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, compiled
-from ash3demu.simulators.builtin.lanes import (
+from ash3demu.physics.lanes import (
     WIDTH,
-    Lanes,
     accumulate,
     all_of,
-    greater,
-    lesser,
     load,
     store,
     total,
 )
+from ash3demu.physics.superbee import leaving
 from ash3demu.simulators.builtin.region import Airborne, Margins, fit_region, place
 
 STEPS_PER_FIT = 4  # of the region
@@ -47,16 +45,6 @@ class Scheme(NamedTuple):
 
 
 @compiled
-def _leaving(behind: Lanes, here: Lanes, ahead: Lanes, courant: Lanes) -> Lanes:
-    """Mass that leaves a cell downwind: c q + c (1 - c) / 2 times superbee's slope."""
-    back, forward = here - behind, ahead - here
-    low, high = lesser(back, forward), greater(back, forward)
-    rising, falling = lesser(low + low, high), greater(high + high, low)
-    slope = greater(rising, lesser(falling, all_of(0.0)))
-    return courant * here + all_of(0.5) * courant * (all_of(1.0) - courant) * slope
-
-
-@compiled
 def _piece(air: Airborne, piece: int) -> tuple[int, int, int, int, int]:
     """Its layer, strip, first row and end, and where it starts in the flat array."""
     layer, strip, first = air.pieces[piece, 0], air.pieces[piece, 1], air.pieces[piece, 2]
@@ -64,45 +52,48 @@ def _piece(air: Airborne, piece: int) -> tuple[int, int, int, int, int]:
 
 
 @compiled
-def _blow_x(s: Scheme, air: Airborne) -> float:
+def _blow_x(scheme: Scheme, air: Airborne) -> float:
     """Advect along the rows, and return the mass that left the grid."""
-    mass, leaving, lost = air.mass, air.work, 0.0
+    mass, outflow, lost = air.mass, air.work, 0.0
     for piece in range(air.in_use[0]):
         layer, _, first, end, at = _piece(air, piece)
-        courant, way = all_of(abs(s.courant_x[layer])), 1 if s.courant_x[layer] > 0 else -1
+        courant, way = (
+            all_of(abs(scheme.courant_x[layer])),
+            1 if scheme.courant_x[layer] > 0 else -1,
+        )
         for _ in range(first, end):
-            out = _leaving(load(mass, at - way), load(mass, at), load(mass, at + way), courant)
-            store(leaving, at, out)
+            out = leaving(load(mass, at - way), load(mass, at), load(mass, at + way), courant)
+            store(outflow, at, out)
             at += air.row
     for piece in range(air.in_use[0]):
         layer, strip, first, end, at = _piece(air, piece)
-        way, edge = (1, s.edges[1]) if s.courant_x[layer] > 0 else (-1, s.edges[0])
+        way, edge = (1, scheme.edges[1]) if scheme.courant_x[layer] > 0 else (-1, scheme.edges[0])
         if strip == edge // WIDTH:
             for row in range(first, end):
-                lost += leaving[at + (row - first) * air.row + edge % WIDTH] * s.copies[row]
-        on_grid = load(s.on_grid, strip * WIDTH)
+                lost += outflow[at + (row - first) * air.row + edge % WIDTH] * scheme.copies[row]
+        on_grid = load(scheme.on_grid, strip * WIDTH)
         for _ in range(first, end):
-            gain = load(leaving, at - way) - load(leaving, at)
+            gain = load(outflow, at - way) - load(outflow, at)
             store(mass, at, (load(mass, at) + gain) * on_grid)
             at += air.row
     return lost
 
 
 @compiled
-def _blow_y(s: Scheme, air: Airborne) -> float:
+def _blow_y(scheme: Scheme, air: Airborne) -> float:
     """Advect across the rows, and return the mass that left the grid."""
     mass, lost = air.mass, 0.0
     for piece in range(air.in_use[0]):
         layer, _, first, end, at = _piece(air, piece)
-        courant, way, at_edge = all_of(abs(s.courant_y[layer])), air.row, end == air.rows
-        if s.courant_y[layer] < 0:
+        courant, way, at_edge = all_of(abs(scheme.courant_y[layer])), air.row, end == air.rows
+        if scheme.courant_y[layer] < 0:
             at, way, at_edge = at + (end - first - 1) * air.row, -air.row, first == 0
         behind, entering, here = all_of(0.0), all_of(0.0), load(mass, at)
         for _ in range(first, end):
             ahead = load(mass, at + way)
-            leaving = _leaving(behind, here, ahead, courant)
-            store(mass, at, here + (entering - leaving))
-            behind, here, entering = here, ahead, leaving
+            outflow = leaving(behind, here, ahead, courant)
+            store(mass, at, here + (entering - outflow))
+            behind, here, entering = here, ahead, outflow
             at += way
         if at_edge:
             lost += total(entering)
@@ -110,15 +101,15 @@ def _blow_y(s: Scheme, air: Airborne) -> float:
 
 
 @compiled
-def _fall(s: Scheme, air: Airborne, deposit: Floats) -> None:
+def _fall(scheme: Scheme, air: Airborne, deposit: Floats) -> None:
     """Advect downwards. What leaves the lowest layer is added to the deposit."""
     mass, falling = air.mass, air.work
     for piece in range(air.in_use[0]):
         layer, _, first, end, at = _piece(air, piece)
-        courant = all_of(s.courant_z[layer])
+        courant = all_of(scheme.courant_z[layer])
         for _ in range(first, end):
             above, below = load(mass, at + air.layer), load(mass, at - air.layer)
-            out = _leaving(above, load(mass, at), below, courant)
+            out = leaving(above, load(mass, at), below, courant)
             store(falling, at, out)
             if layer == 0:
                 accumulate(deposit, at - air.layer, out)
@@ -131,9 +122,9 @@ def _fall(s: Scheme, air: Airborne, deposit: Floats) -> None:
 
 
 @compiled
-def _mix(s: Scheme, air: Airborne) -> None:
+def _mix(scheme: Scheme, air: Airborne) -> None:
     """Diffuse in x and then y, as exchanges between cells, which conserve mass."""
-    mass, mixed, along, across = air.mass, air.work, s.mixing_x, s.mixing_y
+    mass, mixed, along, across = air.mass, air.work, scheme.mixing_x, scheme.mixing_y
     for piece in range(air.in_use[0]):
         _, strip, first, end, at = _piece(air, piece)
         for _ in range(first, end):
@@ -157,19 +148,19 @@ def _mix(s: Scheme, air: Airborne) -> None:
 
 
 @compiled
-def _diffuse_z(s: Scheme, air: Airborne) -> None:
+def _diffuse_z(scheme: Scheme, air: Airborne) -> None:
     """Crank-Nicolson, (1 - r d²/dz²) change = 2 r d²q/dz², with no flux through either end.
 
     Solving for the change, not the new value, keeps float32 round-off out of the total mass.
     """
-    mass, change, layers = air.mass, air.work, len(s.pivots_z)
-    r, count = np.float32(s.diffusion_z), air.in_use[0]
+    mass, change, layers = air.mass, air.work, len(scheme.pivots_z)
+    r, count = np.float32(scheme.diffusion_z), air.in_use[0]
     while count > 0 and air.pieces[count - 1, 0] >= layers:
         count -= 1
     for piece in range(count):
         layer, _, first, end, at = _piece(air, piece)
         down, up = air.layer * (layer > 0), air.layer * (layer < layers - 1)
-        factor = all_of(r * s.pivots_z[layer])
+        factor = all_of(r * scheme.pivots_z[layer])
         for _ in range(first, end):
             here = load(mass, at)
             curvature = (load(mass, at - down) - here) + (load(mass, at + up) - here)
@@ -177,7 +168,7 @@ def _diffuse_z(s: Scheme, air: Airborne) -> None:
             at += air.row
     for piece in range(count - 1, -1, -1):
         layer, _, first, end, at = _piece(air, piece)
-        factor = all_of(r * s.pivots_z[layer] if layer < layers - 1 else 0.0)
+        factor = all_of(r * scheme.pivots_z[layer] if layer < layers - 1 else 0.0)
         for _ in range(first, end):
             solved = load(change, at) + factor * load(change, at + air.layer)
             store(change, at, solved)
@@ -186,14 +177,14 @@ def _diffuse_z(s: Scheme, air: Airborne) -> None:
 
 
 @compiled
-def mass_aloft(s: Scheme, air: Airborne) -> float:
+def mass_aloft(scheme: Scheme, air: Airborne) -> float:
     """The mass that is still in the air."""
     aloft = 0.0
     for piece in range(air.in_use[0]):
         _, _, first, end, at = _piece(air, piece)
         in_piece = all_of(0.0)
         for row in range(first, end):
-            in_piece += all_of(s.copies[row]) * load(air.mass, at)
+            in_piece += all_of(scheme.copies[row]) * load(air.mass, at)
             at += air.row
         aloft += total(in_piece)
     return aloft
@@ -213,48 +204,48 @@ def _margin(courant: float, diffusion: float, step: int) -> int:
 
 
 @compiled
-def _fit(s: Scheme, air: Airborne, step: int) -> None:
+def _fit(scheme: Scheme, air: Airborne, step: int) -> None:
     west = east = south = north = down = 0.0
-    for k in range(len(s.source)):
-        west, east = max(west, -s.courant_x[k]), max(east, s.courant_x[k])
-        south, north = max(south, -s.courant_y[k]), max(north, s.courant_y[k])
-        down = max(down, s.courant_z[k])
+    for k in range(len(scheme.source)):
+        west, east = max(west, -scheme.courant_x[k]), max(east, scheme.courant_x[k])
+        south, north = max(south, -scheme.courant_y[k]), max(north, scheme.courant_y[k])
+        down = max(down, scheme.courant_z[k])
     margins = Margins(
-        _margin(west, s.diffusion_x, step),
-        _margin(east, s.diffusion_x, step),
-        _margin(south, s.diffusion_x, step),
-        _margin(north, s.diffusion_x, step),
-        _margin(down, s.diffusion_z, step),
-        _margin(0.0, s.diffusion_z, step),
+        _margin(west, scheme.diffusion_x, step),
+        _margin(east, scheme.diffusion_x, step),
+        _margin(south, scheme.diffusion_x, step),
+        _margin(north, scheme.diffusion_x, step),
+        _margin(down, scheme.diffusion_z, step),
+        _margin(0.0, scheme.diffusion_z, step),
     )
-    fit_region(air, margins, s.vent, s.source, step < s.eruption_steps)
+    fit_region(air, margins, scheme.vent, scheme.source, step < scheme.eruption_steps)
 
 
 @compiled
 def advance(
-    s: Scheme, air: Airborne, deposit: Floats, step: int, last_step: int, cutoff: float
+    scheme: Scheme, air: Airborne, deposit: Floats, step: int, last_step: int, cutoff: float
 ) -> tuple[int, float]:
     """Step on to `last_step`, or until the eruption is over and under `cutoff` is aloft.
 
     Returns the steps done so far, and the mass that blew out in this call.
     """
-    outflow, vent = 0.0, s.vent[0] * air.row + s.vent[1]
-    wind_x, wind_y = s.courant_x.any(), s.courant_y.any()
-    while step < last_step and (step <= s.eruption_steps or mass_aloft(s, air) >= cutoff):
+    outflow, vent = 0.0, scheme.vent[0] * air.row + scheme.vent[1]
+    wind_x, wind_y = scheme.courant_x.any(), scheme.courant_y.any()
+    while step < last_step and (step <= scheme.eruption_steps or mass_aloft(scheme, air) >= cutoff):
         if step % STEPS_PER_FIT == 0:
-            _fit(s, air, step)
-        erupting = min(max(s.eruption_steps - step, 0.0), 1.0)
-        for k in range(len(s.source)):
-            air.mass[(k + 1) * air.layer + vent] += erupting * s.source[k]
+            _fit(scheme, air, step)
+        erupting = min(max(scheme.eruption_steps - step, 0.0), 1.0)
+        for k in range(len(scheme.source)):
+            air.mass[(k + 1) * air.layer + vent] += erupting * scheme.source[k]
         if wind_x and step % 2 == 0:
-            outflow += _blow_x(s, air)
+            outflow += _blow_x(scheme, air)
         if wind_y:
-            outflow += _blow_y(s, air)
+            outflow += _blow_y(scheme, air)
         if wind_x and step % 2 == 1:
-            outflow += _blow_x(s, air)
-        _fall(s, air, deposit)
-        if s.diffusion_z > 0:
-            _mix(s, air)
-            _diffuse_z(s, air)
+            outflow += _blow_x(scheme, air)
+        _fall(scheme, air, deposit)
+        if scheme.diffusion_z > 0:
+            _mix(scheme, air)
+            _diffuse_z(scheme, air)
         step += 1
     return step, outflow

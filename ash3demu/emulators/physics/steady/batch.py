@@ -3,23 +3,24 @@
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, compiled
-from ash3demu.emulators.physics.steady.cells import OF_CELL, envelope, place_cell
+from ash3demu.emulators.physics.steady.cells import CellFeatures, cell_features, envelope
 from ash3demu.emulators.physics.steady.deposit import clearance, steady_deposit
 from ash3demu.emulators.physics.steady.edges import edge_shares
 from ash3demu.emulators.physics.steady.escape import lands_outside
-from ash3demu.emulators.physics.steady.plume import OF_RUN, plume_of
-from ash3demu.emulators.physics.steady.series import Box
-from ash3demu.emulators.physics.steady.steps import Steps, step_of
-from ash3demu.emulators.physics.steady.window import diffused
+from ash3demu.emulators.physics.steady.plume import RunFeatures, plume_of
+from ash3demu.emulators.physics.steady.steps import Steps, diffused, step_of
+from ash3demu.physics.grid import Grid
+
+_OF_RUN, _OF_CELL = len(RunFeatures._fields), len(CellFeatures._fields)
 
 
 @compiled
-def steady_fields(steps: Steps, grid: Box, box: Box, walled: bool) -> tuple[Floats, Floats]:
+def steady_fields(steps: Steps, grid: Grid, window: Grid, walled: bool) -> tuple[Floats, Floats]:
     """The deposit and its envelope, each shaped (unit run, y, x)."""
-    shape = len(steps.layers), box.north - box.south + 1, box.east - box.west + 1
+    shape = len(steps.layers), window.north - window.south + 1, window.east - window.west + 1
     prior, size = np.empty(shape), np.empty(shape)
     for unit in range(shape[0]):
-        prior[unit] = steady_deposit(step_of(steps, unit), grid, walled, box)
+        prior[unit] = steady_deposit(step_of(steps, unit), grid, walled, window)
         size[unit] = envelope(prior[unit])
     return prior, size
 
@@ -27,35 +28,48 @@ def steady_fields(steps: Steps, grid: Box, box: Box, walled: bool) -> tuple[Floa
 @compiled
 def describe_cells(
     steps: Steps,
-    grid: Box,
-    box: Box,
+    grid: Grid,
+    window: Grid,
     prior: Floats,
     size: Floats,
     units: Ints,
     cells: Ints,
 ) -> Floats:
-    """A row for each unit run and flat index into the box. It is quickest in order of unit run."""
-    out = np.empty((len(units), OF_RUN + OF_CELL))
+    """`RunFeatures` and then `CellFeatures`, in a row for each pair of a unit run and a cell.
+
+    Cells are flat indices into the window. It is quickest in order of unit run.
+    """
+    out = np.empty((len(units), _OF_RUN + _OF_CELL))
     for row, unit in enumerate(units):
         if row == 0 or unit != units[row - 1]:
             plume = plume_of(step_of(steps, unit))
-        x, y = box.west + cells[row] % prior.shape[2], box.south + cells[row] // prior.shape[2]
+        x, y = (
+            window.west + cells[row] % prior.shape[2],
+            window.south + cells[row] // prior.shape[2],
+        )
         wall = min(x - grid.west, grid.east - x, y - grid.south, grid.north - y) + 0.5
-        out[row, :OF_RUN] = plume.numbers
-        place_cell(plume, prior[unit], size[unit], box, x, y, wall, out[row, OF_RUN:])
+        for n, value in enumerate(plume.features):
+            out[row, n] = value
+        for n, value in enumerate(
+            cell_features(plume, prior[unit], size[unit], window, x, y, wall)
+        ):
+            out[row, _OF_RUN + n] = value
     return out
 
 
 @compiled
 def edge_cells(
-    steps: Steps, grid: Box, box: Box, walled: bool, units: Ints, cells: Ints
+    steps: Steps, grid: Grid, window: Grid, walled: bool, units: Ints, cells: Ints
 ) -> tuple[Floats, Floats]:
-    """`edge_shares` and its typical error, for unit runs in order and flat indices into the box."""
+    """The edge solution and its typical error, for each pair of a unit run and a cell.
+
+    Unit runs must be in order, and cells are flat indices into the window.
+    """
     shares, errors = np.empty(len(units)), np.empty(len(units))
-    columns, start = box.east - box.west + 1, 0
+    columns, start = window.east - window.west + 1, 0
     while start < len(units):
         end = np.searchsorted(units, units[start], side="right")
-        x, y = box.west + cells[start:end] % columns, box.south + cells[start:end] // columns
+        x, y = window.west + cells[start:end] % columns, window.south + cells[start:end] // columns
         found, relative_error = edge_shares(step_of(steps, units[start]), grid, walled, x, y)
         shares[start:end], errors[start:end] = found, relative_error * found
         start = end
@@ -64,19 +78,19 @@ def edge_cells(
 
 @compiled
 def clear_cells(
-    steps: Steps, grid: Box, box: Box, walled: bool, prior: Floats, cells: Ints
+    steps: Steps, grid: Grid, window: Grid, walled: bool, prior: Floats, cells: Ints
 ) -> Floats:
-    """`clearance` at these flat indices into the box, shaped (unit run, cell)."""
-    out, columns = np.empty((len(prior), len(cells))), box.east - box.west + 1
-    x, y = box.west + cells % columns, box.south + cells // columns
+    """How much of the prior cannot be a ripple, shaped (unit run, flat index into the window)."""
+    out, columns = np.empty((len(prior), len(cells))), window.east - window.west + 1
+    x, y = window.west + cells % columns, window.south + cells // columns
     for unit in range(len(prior)):
-        out[unit] = clearance(step_of(steps, unit), grid, walled, prior[unit], box, x, y)
+        out[unit] = clearance(step_of(steps, unit), grid, walled, prior[unit], window, x, y)
     return out
 
 
 @compiled
-def rough_landings(steps: Steps, grid: Box) -> tuple[Floats, Floats]:
-    """`lands_outside` and `diffused`, for each unit run."""
+def rough_landings(steps: Steps, grid: Grid) -> tuple[Floats, Floats]:
+    """Each unit run's share that lands off the grid, and its variance from diffusion (cells²)."""
     outside, variance = np.empty(len(steps.layers)), np.empty(len(steps.layers))
     for unit in range(len(outside)):
         step = step_of(steps, unit)

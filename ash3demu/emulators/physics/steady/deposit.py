@@ -4,9 +4,9 @@ import numpy as np
 
 from ash3demu.arrays import NO, YES, Floats, Ints, compiled
 from ash3demu.emulators.physics.steady.escape import after_losses
-from ash3demu.emulators.physics.steady.series import RIM, Box, series
-from ash3demu.emulators.physics.steady.steps import Step
-from ash3demu.emulators.physics.steady.window import residence
+from ash3demu.emulators.physics.steady.series import RIM, series
+from ash3demu.emulators.physics.steady.steps import Step, mean_drift, residence
+from ash3demu.physics.grid import Grid
 
 _NEAR = 12  # cells from the vent
 _FRONT_ENDS = 1.5  # cells downwind of the vent
@@ -15,8 +15,8 @@ _LITTLE_LOST = 0.01
 
 
 @compiled
-def steady_deposit(step: Step, grid: Box, walled: bool, box: Box) -> Floats:
-    """The share of the ash in each cell of the box, shaped (y, x). It can be slightly negative.
+def steady_deposit(step: Step, grid: Grid, walled: bool, window: Grid) -> Floats:
+    """The share of the ash in each cell of the window, shaped (y, x). It can be slightly negative.
 
     Just upwind of the vent a centred slope cancels the diffusion that carries ash there, so that
     part comes from a second solution, with the slope that the limiter takes on a steep front.
@@ -24,8 +24,8 @@ def steady_deposit(step: Step, grid: Box, walled: bool, box: Box) -> Floats:
     stay = residence(step)
     if walled:
         step = after_losses(step, grid)
-    out = series(step, YES, grid, walled, box)
-    east, north = (step.east * stay).sum(), (step.north * stay).sum()
+    out = series(step, YES, grid, walled, window)
+    east, north = mean_drift(step, stay)
     drift, speed = np.hypot(east, north), np.hypot(step.east, step.north)
     if drift < 1e-6:
         return out
@@ -33,16 +33,17 @@ def steady_deposit(step: Step, grid: Box, walled: bool, box: Box) -> Floats:
     peclet = (speed * speed * stay).sum() / (speed * stay).sum() / (step.sideways + 1e-30)
     trust = (drift / (speed * stay).sum()) ** 4 * min(max(peclet - 1, 0.0), 1.0)
     shares = np.zeros(out.shape)
-    for y in range(max(box.south, -_NEAR), min(box.north, _NEAR) + 1):
-        for x in range(max(box.west, -_NEAR), min(box.east, _NEAR) + 1):
+    for y in range(max(window.south, -_NEAR), min(window.north, _NEAR) + 1):
+        for x in range(max(window.west, -_NEAR), min(window.east, _NEAR) + 1):
             upwind = min(max(_FRONT_ENDS - (x * east + y * north) / drift, 0.0), 1.0)
             near = min(max((_NEAR - np.hypot(x, y)) / 4, 0.0), 1.0)
-            shares[y - box.south, x - box.west] = trust * upwind * near
+            shares[y - window.south, x - window.west] = trust * upwind * near
     if shares.max() > 0:
-        u, v = _on_front(step.east, step.sideways), _on_front(step.north, step.sideways)
-        front = Step(u, v, step.down, step.source, step.sideways, step.vertical, 0.0)
-        around = Box(-_NEAR, _NEAR, -_NEAR, _NEAR)
-        out += shares * np.maximum(series(front, NO, around, NO, box) - out, 0)
+        eastward = _on_front(step.east, step.sideways)
+        northward = _on_front(step.north, step.sideways)
+        front = Step(eastward, northward, step.down, step.source, step.sideways, step.vertical, 0.0)
+        around = Grid(grid.cell_km, -_NEAR, _NEAR, -_NEAR, _NEAR)
+        out += shares * np.maximum(series(front, NO, around, NO, window) - out, 0)
     return out
 
 
@@ -55,7 +56,7 @@ def _on_front(courant: Floats, sideways: float) -> Floats:
 
 @compiled
 def clearance(
-    step: Step, grid: Box, walled: bool, deposit: Floats, box: Box, x: Ints, y: Ints
+    step: Step, grid: Grid, walled: bool, deposit: Floats, window: Grid, x: Ints, y: Ints
 ) -> Floats:
     """How much of the steady deposit in each cell (x, y) cannot be a ripple, as a share of the ash.
 
@@ -65,12 +66,12 @@ def clearance(
     out, stay = np.zeros(len(x)), residence(step)
     if walled and after_losses(step, grid).source.sum() < 1 - _LITTLE_LOST:
         return out
-    east, north = (step.east * stay).sum(), (step.north * stay).sum()
+    east, north = mean_drift(step, stay)
     filled = (_FRONT_ENDS + RIM) * np.hypot(east, north)
     for n in range(len(x)):
         if x[n] * east + y[n] * north < filled and np.hypot(x[n], y[n]) < _NEAR + RIM:
             continue
-        i, j, trough = x[n] - box.west, y[n] - box.south, 0.0
+        i, j, trough = x[n] - window.west, y[n] - window.south, 0.0
         for row in range(j - RIM, j + RIM + 1):
             for column in range(i - RIM, i + RIM + 1):
                 trough = min(trough, deposit[row, column])

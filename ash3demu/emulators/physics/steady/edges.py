@@ -5,10 +5,9 @@ import numpy as np
 from ash3demu.arrays import Floats, Ints, compiled
 from ash3demu.emulators.physics.steady.escape import after_losses
 from ash3demu.emulators.physics.steady.saddle import saddlepoint
-from ash3demu.emulators.physics.steady.series import Box
 from ash3demu.emulators.physics.steady.sheet import falling_sheet, sheet_domain
-from ash3demu.emulators.physics.steady.steps import Step
-from ash3demu.emulators.physics.steady.window import diffused
+from ash3demu.emulators.physics.steady.steps import Step, diffused
+from ash3demu.physics.grid import Grid
 
 BROAD = 3.0  # the variance from diffusion, in cells², above which it outweighs the limiter
 # Each method's typical error, as a share of its value.
@@ -16,11 +15,11 @@ _SHEET_ERROR, _SADDLE_ERROR = 0.2, 0.3
 
 
 @compiled
-def edge_shares(step: Step, grid: Box, walled: bool, x: Ints, y: Ints) -> tuple[Floats, float]:
+def edge_shares(step: Step, grid: Grid, walled: bool, x: Ints, y: Ints) -> tuple[Floats, float]:
     """The share of the ash in each cell (x, y) of the grid, and its typical relative error."""
     if diffused(step) > BROAD:
         return saddlepoint(after_losses(step, grid) if walled else step, x, y), _SADDLE_ERROR
-    domain = sheet_domain(step, grid, walled)
+    domain = sheet_domain(step, grid, walled, x, y)
     reached = (x >= domain.west) & (x <= domain.east) & (y >= domain.south) & (y <= domain.north)
     shares = np.zeros(len(x))
     if reached.any():

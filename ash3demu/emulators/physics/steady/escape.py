@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from ash3demu.arrays import Floats, compiled
-from ash3demu.emulators.physics.steady.series import Box
 from ash3demu.emulators.physics.steady.steps import Step
+from ash3demu.physics.grid import Grid
 
 _SHEAR = 0.2  # the spread that a random fall time adds, as a share of the distance
 
 
 @compiled
-def after_losses(step: Step, grid: Box) -> Step:
+def after_losses(step: Step, grid: Grid) -> Step:
     """The same unit run, less the ash that would leave the grid and come back."""
     kept = _kept_inside(step, step.east, grid.west, grid.east)
     kept *= _kept_inside(step, step.north, grid.south, grid.north)
@@ -48,7 +48,7 @@ def _kept_inside(step: Step, courant: Floats, low: int, high: int) -> Floats:
 
 
 @compiled
-def lands_outside(step: Step, grid: Box) -> float:
+def lands_outside(step: Step, grid: Grid) -> float:
     """Roughly the share that lands off the grid, as if each layer's ash fell as a normal cloud."""
     east = north = time = outside = 0.0
     for j in range(len(step.down)):

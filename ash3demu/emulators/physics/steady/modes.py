@@ -3,8 +3,11 @@
 With its limiter replaced by a centred slope (Fromm's scheme), Ash3d's step is linear:
 q' = D F A (q + source), for the wind A, the fall F and diffusion D. The sum Q over all steps then
 solves Q = source + D F A Q.
-In a mode, A is a factor per layer, and D is h (1 - r L)⁻¹ (1 + r L), with L the vertical Laplacian.
+In a mode, A is a factor per layer, and D is h (1 - r L)⁻¹ (1 + r L), with L the vertical Laplacian,
+r = K dt / (2 dz²), and h what sideways diffusion leaves of the mode in a step.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,39 +15,35 @@ from numpy.typing import NDArray
 from ash3demu.arrays import Floats, Ints, compiled
 from ash3demu.emulators.physics.steady.limiter import held_back
 from ash3demu.emulators.physics.steady.steps import Step
+from ash3demu.physics.lanes import WIDTH, ComplexLanes, load_complex, reciprocal, store_complex
 
 Complexes = NDArray[np.complex128]
 
-# A block of modes is solved at once. Each quantity is a row of real parts and a row of imaginary
-# ones, at fixed places in one array, which lets the compiler vectorise.
-_BLOCK = 32
-_H, _ONE_LESS_H, _X, _Y, _OLDER, _NEWER, _OWED, _LAST, _ROWS = 0, 1, 2, 6, 10, 13, 16, 19, 20
-_ONE = np.float32(1)
+_COMPLEX = 2 * WIDTH  # the floats that hold one quantity for a block of modes
 
 
-@compiled
-def _get(work: Floats, row: int, i: int) -> np.complex64:
-    return np.complex64(complex(work[2 * row * _BLOCK + i], work[(2 * row + 1) * _BLOCK + i]))
+class _Differences(NamedTuple):
+    """What differences along one axis do to a mode, where ζ shifts it by one cell."""
 
-
-@compiled
-def _put(work: Floats, row: int, i: int, value: complex | np.complex64) -> None:
-    work[2 * row * _BLOCK + i], work[(2 * row + 1) * _BLOCK + i] = value.real, value.imag
+    back: ComplexLanes  # 1 - ζ
+    back_twice: ComplexLanes  # its square
+    forth: ComplexLanes  # 1 - 1 / ζ
+    forth_twice: ComplexLanes
 
 
 @compiled
 def _wind_terms(step: Step, courant: Floats, sloped: bool) -> Floats:
-    """For each layer from the top, 1 - A as weights on w, w², v and v², then a source on w and v.
+    """A row for each layer from the top: 1 - A as four weights on _Differences, then the lag.
 
-    w = 1 - ζ and v = 1 - 1 / ζ, where ζ shifts the mode by one cell.
+    The lag, with which the limiter holds ash back, is a source in proportion to back - forth.
     """
-    out, lag = np.zeros((len(courant), 6), np.float32), held_back(step, courant)[::-1]
-    if sloped:
-        out[:, 4], out[:, 5] = lag / 2, -lag / 2
-    for j, signed in enumerate(courant[::-1]):
-        c, own = abs(signed), 2 * int(signed < 0)
-        slope = sloped * c * (1 - c) / 4
-        out[j, own], out[j, own + 1], out[j, 2 - own] = c - slope, slope, -slope
+    layers, lag = len(courant), held_back(step, courant)
+    out = np.zeros((layers, 5), np.float32)
+    for j in range(layers):
+        row, wind, upwind = layers - 1 - j, abs(courant[j]), 2 * int(courant[j] < 0)
+        slope = sloped * wind * (1 - wind) / 4
+        out[row, upwind], out[row, upwind + 1], out[row, 2 - upwind] = wind - slope, slope, -slope
+        out[row, 4] = sloped * lag[j] / 2
     return out
 
 
@@ -55,99 +54,122 @@ def _columns(step: Step) -> Floats:
     It is out[j, :6] + (1 - h A) out[j, 6:12], which keeps its digits for a short step.
     out[j, 12] is the right-hand side.
     """
-    n, r = len(step.down), step.vertical / 2
-    c, source = step.down[::-1], step.source[::-1]
-    slope = c * (1 - c) / 4
-    slope[0] = slope[-1] = 0  # the limiter sees an extremum at either end
-    out, flux, fall = np.zeros((n, 13), np.float32), np.zeros(8), np.zeros((2, 8))
-    fall[1, 3] = 1
-    for j in range(n):
+    layers, r = len(step.down), step.vertical / 2
+    down, source = step.down[::-1], step.source[::-1]
+    slope = np.zeros(layers)  # the limiter sees an extremum at either end
+    for j in range(1, layers - 1):
+        slope[j] = down[j] * (1 - down[j]) / 4
+    # These three are indexed by the row less j, plus 3.
+    flux, fall, identity = np.zeros(8), np.zeros(8), np.zeros(8)
+    identity[3] = 1
+    out = np.zeros((layers, 13), np.float32)
+    for j in range(layers):
         flux[2] = slope[j - 1] if j > 0 else 0
-        flux[3] = c[j]
-        flux[4] = -slope[j + 1] if j < n - 1 else 0
-        for p in range(2, 6):
-            fall[0, p] = flux[p - 1] - flux[p]
-        for p in range(max(1, 3 - j), min(7, n + 3 - j)):
-            above, below = p - int(j + p > 3), p + int(j + p < n + 2)
-            of_fall = fall[0, p] + r * (fall[0, above] - 2 * fall[0, p] + fall[0, below])
-            of_self = r * (fall[1, above] - 2 * fall[1, p] + fall[1, below])
-            out[j, p - 1], out[j, p + 5] = -of_fall - 2 * of_self, of_fall + of_self + fall[1, p]
-        bend = source[max(j - 1, 0)] - 2 * source[j] + source[min(j + 1, n - 1)]
+        flux[3] = down[j]
+        flux[4] = -slope[j + 1] if j < layers - 1 else 0
+        for row in range(2, 6):
+            fall[row] = flux[row - 1] - flux[row]
+        for row in range(max(1, 3 - j), min(7, layers + 3 - j)):
+            above, below = row - int(j + row > 3), row + int(j + row < layers + 2)
+            of_fall = fall[row] + r * (fall[above] - 2 * fall[row] + fall[below])
+            of_self = r * (identity[above] - 2 * identity[row] + identity[below])
+            out[j, row - 1] = -of_fall - 2 * of_self
+            out[j, row + 5] = of_fall + of_self + identity[row]
+        bend = source[max(j - 1, 0)] - 2 * source[j] + source[min(j + 1, layers - 1)]
         out[j, 12] = source[j] - r * bend
     return out
 
 
 @compiled
-def _blown(work: Floats, i: int, x: Floats, y: Floats) -> np.complex64:
-    """1 - A."""
-    a = x[0] * _get(work, _X, i) + x[1] * _get(work, _X + 1, i)
-    a += x[2] * _get(work, _X + 2, i) + x[3] * _get(work, _X + 3, i)
-    b = y[0] * _get(work, _Y, i) + y[1] * _get(work, _Y + 1, i)
-    b += y[2] * _get(work, _Y + 2, i) + y[3] * _get(work, _Y + 3, i)
-    return np.complex64(a + b - a * b)
+def _blown(terms: Floats, j: int, mode: _Differences) -> ComplexLanes:
+    """1 - A along one axis, in layer j from the top."""
+    back = terms[j, 0] * mode.back + terms[j, 1] * mode.back_twice
+    both: ComplexLanes = back + (terms[j, 2] * mode.forth + terms[j, 3] * mode.forth_twice)
+    return both
 
 
 @compiled
-def _eliminate(work: Floats, column: Floats, x: Floats, y: Floats) -> None:
-    """One column of the LU factorisation and of the forward sweep. Only two are ever kept."""
-    for i in range(_BLOCK):
-        e = _get(work, _ONE_LESS_H, i) + _get(work, _H, i) * _blown(work, i, x, y)
-        two_up = column[0] + column[6] * e
-        one_up = column[1] + column[7] * e - two_up * _get(work, _OLDER, i)
-        newer = _get(work, _NEWER, i), _get(work, _NEWER + 1, i), _get(work, _NEWER + 2, i)
-        pivot = column[2] + column[8] * e - two_up * _get(work, _OLDER + 1, i) - one_up * newer[0]
-        inverse = pivot.conjugate() * (_ONE / (pivot.real * pivot.real + pivot.imag * pivot.imag))
-        first = column[3] + column[9] * e - two_up * _get(work, _OLDER + 2, i) - one_up * newer[1]
-        second = column[4] + column[10] * e - one_up * newer[2]
-        third = column[5] + column[11] * e
-        lag = x[4] * _get(work, _X, i) + x[5] * _get(work, _X + 2, i)
-        lag += y[4] * _get(work, _Y, i) + y[5] * _get(work, _Y + 2, i)
-        solved = (column[12] + lag - _get(work, _OWED, i)) * inverse
-        _put(work, _LAST, i, solved)
-        _put(work, _OWED, i, _get(work, _OWED + 1, i) + first * solved)
-        _put(work, _OWED + 1, i, _get(work, _OWED + 2, i) + second * solved)
-        _put(work, _OWED + 2, i, third * solved)
-        _put(work, _OLDER, i, newer[0])
-        _put(work, _OLDER + 1, i, newer[1])
-        _put(work, _OLDER + 2, i, newer[2])
-        _put(work, _NEWER, i, first * inverse)
-        _put(work, _NEWER + 1, i, second * inverse)
-        _put(work, _NEWER + 2, i, third * inverse)
+def _solve_block(block: Floats, columns: Floats, wind_x: Floats, wind_y: Floats) -> ComplexLanes:
+    """A Q in the lowest layer, for WIDTH modes at once.
+
+    That needs only the LU factorisation and the forward sweep. Both go down a column at a time, and
+    keep just the last two columns of the lower factor.
+    """
+    x, y = _differences(block, 0), _differences(block, 4)
+    h, one_less_h = load_complex(block, 8 * _COMPLEX), load_complex(block, 9 * _COMPLEX)
+    solved = blown = zero = 0.0 * h
+    older = newer = owed = (zero, zero, zero)
+    for j in range(len(columns)):
+        along_x, along_y = _blown(wind_x, j, x), _blown(wind_y, j, y)
+        blown = along_x + along_y - along_x * along_y
+        lost = one_less_h + h * blown  # 1 - h A
+        two_up = columns[j, 0] + columns[j, 6] * lost
+        one_up = columns[j, 1] + columns[j, 7] * lost - two_up * older[0]
+        pivot = columns[j, 2] + columns[j, 8] * lost - two_up * older[1] - one_up * newer[0]
+        one_down = columns[j, 3] + columns[j, 9] * lost - two_up * older[2] - one_up * newer[1]
+        two_down = columns[j, 4] + columns[j, 10] * lost - one_up * newer[2]
+        three_down = columns[j, 5] + columns[j, 11] * lost
+        lag = wind_x[j, 4] * x.back - wind_x[j, 4] * x.forth
+        lag += wind_y[j, 4] * y.back - wind_y[j, 4] * y.forth
+        inverse = reciprocal(pivot)
+        solved = (columns[j, 12] + lag - owed[0]) * inverse
+        owed = owed[1] + one_down * solved, owed[2] + two_down * solved, three_down * solved
+        older, newer = newer, (one_down * inverse, two_down * inverse, three_down * inverse)
+    return solved * (1.0 - blown)
 
 
 @compiled
-def _waves(shifts: Complexes, sideways: float) -> Complexes:
-    """w, w², v, v² and 1 - h, for each mode of one axis."""
-    out = np.empty((len(shifts), 5), np.complex128)
-    for i, shift in enumerate(shifts):
-        w, v = 1 - shift, 1 - 1 / shift
-        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = w, w * w, v, v * v
-        out[i, 4] = sideways * (w + v) / (1 + sideways * (w + v) / 2)
+def _differences(block: Floats, first: int) -> _Differences:
+    return _Differences(
+        load_complex(block, first * _COMPLEX),
+        load_complex(block, (first + 1) * _COMPLEX),
+        load_complex(block, (first + 2) * _COMPLEX),
+        load_complex(block, (first + 3) * _COMPLEX),
+    )
+
+
+@compiled
+def _waves(wavenumbers: Floats, damping: float, sideways: float) -> Complexes:
+    """A row for each mode of one axis: its four _Differences, and 1 - h."""
+    out = np.empty((len(wavenumbers), 5), np.complex128)
+    for i, k in enumerate(wavenumbers):
+        shift = np.exp(complex(-damping, -k))
+        back, forth = 1 - shift, 1 - 1 / shift
+        out[i, 0], out[i, 1], out[i, 2], out[i, 3] = back, back * back, forth, forth * forth
+        out[i, 4] = sideways * (back + forth) / (1 + sideways * (back + forth) / 2)
     return out
 
 
 @compiled
+def _put(block: Floats, quantity: int, lane: int, value: complex) -> None:
+    at = np.uint64(quantity * _COMPLEX + lane)  # unsigned, which spares numba's check for < 0
+    block[at], block[at + np.uint64(WIDTH)] = value.real, value.imag
+
+
+@compiled
 def solve_modes(
-    step: Step, sloped: bool, shifts_x: Complexes, shifts_y: Complexes, pairs: Ints
+    step: Step, sloped: bool, kx: Floats, ky: Floats, damping: tuple[float, float], pairs: Ints
 ) -> Complexes:
-    """Σ deposit ζx^x ζy^y, for each pair of indices into the two lists of ζ."""
-    x, y = _wind_terms(step, step.east, sloped), _wind_terms(step, step.north, sloped)
+    """The deposit's Fourier transform, Σ deposit ζx^x ζy^y with ζ = exp(-damping - i k).
+
+    It is shaped (ky, kx), and is 0 but at `pairs`, which are indices into kx and ky. Unless
+    `sloped`, the wind moves the ash as a plain donor cell does.
+    """
+    wind_x, wind_y = _wind_terms(step, step.east, sloped), _wind_terms(step, step.north, sloped)
     columns = _columns(step)
-    waves_x, waves_y = _waves(shifts_x, step.sideways), _waves(shifts_y, step.sideways)
-    out, work = np.empty(len(pairs), np.complex128), np.empty(2 * _ROWS * _BLOCK, np.float32)
-    for start in range(0, len(pairs), _BLOCK):
-        work[2 * _OLDER * _BLOCK :] = 0
-        for i in range(_BLOCK):
-            pair = min(start + i, len(pairs) - 1)
+    waves_x, waves_y = _waves(kx, damping[0], step.sideways), _waves(ky, damping[1], step.sideways)
+    out, block = np.zeros((len(ky), len(kx)), np.complex128), np.empty(10 * _COMPLEX, np.float32)
+    for start in range(0, len(pairs), WIDTH):
+        for lane in range(WIDTH):
+            pair = min(start + lane, len(pairs) - 1)
             m, n = pairs[pair, 0], pairs[pair, 1]
             for term in range(4):
-                _put(work, _X + term, i, waves_x[m, term])
-                _put(work, _Y + term, i, waves_y[n, term])
-            _put(work, _H, i, (1 - waves_x[m, 4]) * (1 - waves_y[n, 4]))
-            _put(work, _ONE_LESS_H, i, waves_x[m, 4] + (1 - waves_x[m, 4]) * waves_y[n, 4])
-        for j in range(len(columns)):
-            _eliminate(work, columns[j], x[j], y[j])
-        for i in range(min(_BLOCK, len(pairs) - start)):
-            lowest = _get(work, _LAST, i) * (1 - _blown(work, i, x[-1], y[-1]))
-            out[start + i] = step.down[0] * lowest
+                _put(block, term, lane, waves_x[m, term])
+                _put(block, 4 + term, lane, waves_y[n, term])
+            _put(block, 8, lane, (1 - waves_x[m, 4]) * (1 - waves_y[n, 4]))
+            _put(block, 9, lane, waves_x[m, 4] + (1 - waves_x[m, 4]) * waves_y[n, 4])
+        store_complex(block, 0, _solve_block(block, columns, wind_x, wind_y))
+        for lane in range(min(WIDTH, len(pairs) - start)):
+            m, n = pairs[start + lane, 0], pairs[start + lane, 1]
+            out[n, m] = step.down[0] * complex(block[lane], block[WIDTH + lane])
     return out

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, compiled
-from ash3demu.emulators.physics.steady.steps import Step
-from ash3demu.emulators.physics.steady.window import LOG_NOTHING, rising
+from ash3demu.emulators.physics.steady.axes import LOG_NOTHING
+from ash3demu.emulators.physics.steady.steps import Step, hops_of
+from ash3demu.physics.descent import Hops
 
 _FRONT = 2.3  # the limiter clears a steep upwind edge this much faster than a donor cell does
 _DIVERGES = 1e30
@@ -37,13 +38,13 @@ class _Jet(NamedTuple):
 @compiled
 def saddlepoint(step: Step, x: Ints, y: Ints) -> Floats:
     """The share of the ash in each cell (x, y). Each search starts where the last one ended."""
-    up, out = rising(step), np.zeros(len(x))
-    k, flat = (0.0, 0.0), _log_mean(step, up, 0.0, 0.0)
+    hops, out = hops_of(step), np.zeros(len(x))
+    k, flat = (0.0, 0.0), _log_mean(step, hops, 0.0, 0.0)
     at_k = flat
     for i in range(len(x)):
-        k, at_k, found = _search(step, up, k, at_k, x[i], y[i])
+        k, at_k, found = _search(step, hops, k, at_k, x[i], y[i])
         if not found:  # a search can stick where Λ diverges
-            k, at_k, found = _search(step, up, (0.0, 0.0), flat, x[i], y[i])
+            k, at_k, found = _search(step, hops, (0.0, 0.0), flat, x[i], y[i])
         log_bound = at_k.value - k[0] * x[i] - k[1] * y[i]
         if log_bound >= LOG_NOTHING:
             determinant = abs(at_k.xx * at_k.yy - at_k.xy**2)
@@ -53,7 +54,7 @@ def saddlepoint(step: Step, x: Ints, y: Ints) -> Floats:
 
 @compiled
 def _search(
-    step: Step, up: Floats, k: tuple[float, float], at_k: _Jet, x: int, y: int
+    step: Step, hops: Hops, k: tuple[float, float], at_k: _Jet, x: int, y: int
 ) -> tuple[tuple[float, float], _Jet, bool]:
     """Newton's method for the rate with the least bound, or one that shows the cell to be empty.
 
@@ -75,7 +76,7 @@ def _search(
         length = min(1.0, 1 / max(abs(dx), abs(dy)))
         for _ in range(_MOST_HALVINGS):
             kx, ky = k[0] + length * dx, k[1] + length * dy
-            trial = _log_mean(step, up, kx, ky)
+            trial = _log_mean(step, hops, kx, ky)
             if trial.value - kx * x - ky * y < log_bound - length * gain / 4:
                 k, at_k = (kx, ky), trial
                 break
@@ -99,7 +100,7 @@ def _carried(k: float) -> tuple[float, float, float]:
 
 
 @compiled
-def _log_mean(step: Step, up: Floats, kx: float, ky: float) -> _Jet:
+def _log_mean(step: Step, hops: Hops, kx: float, ky: float) -> _Jet:
     """Λ and its derivatives. Its value is _DIVERGES at a rate that is steeper than the deposit.
 
     From entering a layer until first leaving through its floor, exp(k · X) grows on average by
@@ -107,19 +108,20 @@ def _log_mean(step: Step, up: Floats, kx: float, ky: float) -> _Jet:
         leg = d / (d + u (1 - leg above) - g(k)),
 
     with the rates d through the floor and u through the ceiling, and the growth g, all per step.
+    This is `descent.layer_leg`, carried down the column together with its derivatives.
     """
-    rise_x, rise_y, s = np.exp(kx), np.exp(ky), step.sideways
-    even_x, even_y = s * (rise_x + 1 / rise_x), s * (rise_y + 1 / rise_y)
-    odd_x, odd_y = s * (rise_x - 1 / rise_x), s * (rise_y - 1 / rise_y)
+    rise_x, rise_y, sideways = np.exp(kx), np.exp(ky), step.sideways
+    even_x, even_y = sideways * (rise_x + 1 / rise_x), sideways * (rise_y + 1 / rise_y)
+    odd_x, odd_y = sideways * (rise_x - 1 / rise_x), sideways * (rise_y - 1 / rise_y)
     eastward, westward = _carried(kx), _carried(-kx)
     northward, southward = _carried(ky), _carried(-ky)
     mean = above = _Jet(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     ceiling = 0.0
-    for j in range(len(up) - 1, -1, -1):
-        east, north, floor = step.east[j], step.north[j], step.down[j] + up[j]
+    for j in range(len(step.down) - 1, -1, -1):
+        east, north, floor = step.east[j], step.north[j], hops.down[j]
         along_x = eastward if east > 0 else westward
         along_y = northward if north > 0 else southward
-        growth = even_x + even_y - 4 * s + abs(east) * along_x[0] + abs(north) * along_y[0]
+        growth = even_x + even_y - 4 * sideways + abs(east) * along_x[0] + abs(north) * along_y[0]
         pivot = floor + ceiling * (1 - above.value) - growth
         if pivot <= 0:
             return _Jet(_DIVERGES, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -134,7 +136,7 @@ def _log_mean(step: Step, up: Floats, kx: float, ky: float) -> _Jet:
         mean = _product(
             _Jet(mean.value + step.source[j], mean.x, mean.y, mean.xx, mean.xy, mean.yy), leg
         )
-        above, ceiling = leg, up[j]
+        above, ceiling = leg, hops.up[j]
     return _logarithm(mean)
 
 

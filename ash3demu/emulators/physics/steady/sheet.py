@@ -6,52 +6,75 @@ it is thick. It stands for one layer at a time, which makes it some twenty times
 simulation. In each layer it takes up that layer's source, and leaves after a random time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ash3demu.arrays import NO, YES, Floats, compiled
-from ash3demu.emulators.physics.steady.limiter import leaving
-from ash3demu.emulators.physics.steady.series import Box
-from ash3demu.emulators.physics.steady.steps import Step
-from ash3demu.emulators.physics.steady.window import reached, rising
+from ash3demu.arrays import NO, YES, Floats, Ints, compiled
+from ash3demu.emulators.physics.steady.axes import reached
+from ash3demu.emulators.physics.steady.steps import Step, hops_of
+from ash3demu.physics.grid import Grid
+from ash3demu.physics.lanes import WIDTH, aligned_zeros, all_of, flushed, larger_than, load, store
+from ash3demu.physics.superbee import leaving
 
 _MASS = 1e15  # of all the ash, so that float32 has room for thin tails
-_NEGLIGIBLE, _ZERO = np.float32(1e-15 * _MASS), np.float32(0)
+_NEGLIGIBLE = 1e-15 * _MASS
 # What the limiter leaves of a plain donor cell's variance in fall time, as matched to simulations.
 _IN_PASSING, _AT_SOURCE = 0.19, 0.35
 _LAST_TO_LEAVE = 1e-4  # this share of a layer's ash leaves it all at once
 _MOST_SIDEWAYS = 0.2  # K dt / dx², for an explicit step to stay positive
 _SLOW_COURANT, _FAST_COURANT = 0.2, 0.8
 _LEAST_MARGIN, _MOST_MARGIN = 5, 100  # cells
+_UNFELT = 1  # more cells, so that a site gets the value that it has on a map
+
+
+class _Sheet(NamedTuple):
+    """Flat arrays of cells, row after row. Each row ends in a cell that is off the grid.
+
+    There are more of those before and after, so that every cell's neighbours can be read.
+    """
+
+    ash: Floats
+    spare: Floats  # for the first half of a sweep
+    on_grid: Floats  # 1 or 0
+    row: int  # the distance between rows
+    first: int  # the grid's cells lie from here
+    end: int  # up to here
 
 
 @compiled
-def sheet_domain(step: Step, grid: Box, walled: bool) -> Box:
-    """The cells on which to run the sheet: those that ash reaches, and can come back from."""
-    west, east = _margins(step.east / step.down, walled)
-    south, north = _margins(step.north / step.down, walled)
-    x = reached(step, YES, grid.west - west, grid.east + east)
-    y = reached(step, NO, grid.south - south, grid.north + north)
-    return Box(x[0], x[1], y[0], y[1])
+def sheet_domain(step: Step, grid: Grid, walled: bool, x: Ints, y: Ints) -> Grid:
+    """Where to run the sheet: the cells that ash reaches, and can get to the cells (x, y) from."""
+    west, east = _span(step, YES, x, (grid.west, grid.east), walled)
+    south, north = _span(step, NO, y, (grid.south, grid.north), walled)
+    return Grid(grid.cell_km, west, east, south, north)
 
 
 @compiled
-def _margins(drift: Floats, walled: bool) -> tuple[int, int]:
-    """Cells to add behind and ahead of the map, from the drift in each layer (cells)."""
-    if walled:
-        return 0, 0
+def _span(
+    step: Step, eastward: bool, wanted: Ints, ends: tuple[int, int], walled: bool
+) -> tuple[int, int]:
+    """The sheet's first and last cells along one axis, on which the grid has these ends."""
     # A detour needs both a wind that carries the ash out, and a lower one that brings it back.
-    below = np.cumsum(drift)
-    back_from_behind, back_from_ahead = max(below.max(), 0.0), max(-below.min(), 0.0)
-    behind = min(back_from_behind, -np.minimum(drift, 0).sum())
-    ahead = min(back_from_ahead, np.maximum(drift, 0).sum())
-    return (
-        int(min(_LEAST_MARGIN + behind, _MOST_MARGIN)),
-        int(min(_LEAST_MARGIN + ahead, _MOST_MARGIN)),
-    )
+    courant = step.east if eastward else step.north
+    forth = back = returns_forth = returns_back = 0.0
+    for j in range(len(courant)):
+        drift = courant[j] / step.down[j]
+        forth, back = forth + max(drift, 0.0), back + max(-drift, 0.0)
+        returns_forth, returns_back = (
+            max(returns_forth, forth - back),
+            max(returns_back, back - forth),
+        )
+    behind = int(min(_LEAST_MARGIN + min(returns_forth, back), _MOST_MARGIN))
+    ahead = int(min(_LEAST_MARGIN + min(returns_back, forth), _MOST_MARGIN))
+    low, high = ends if walled else (ends[0] - behind, ends[1] + ahead)
+    low = max(low, min(wanted.min(), 0) - behind - _UNFELT)
+    high = min(high, max(wanted.max(), 0) + ahead + _UNFELT)
+    return reached(step, eastward, low, high)
 
 
 @compiled
-def falling_sheet(step: Step, domain: Box) -> Floats:
+def falling_sheet(step: Step, domain: Grid) -> Floats:
     """The share of the ash that lands in each cell, shaped (y, x). The domain's edges are walls.
 
     Ash leaves a layer through its floor at the rate d per step, and through its ceiling at the rate
@@ -60,16 +83,12 @@ def falling_sheet(step: Step, domain: Box) -> Floats:
 
         E[T] = (1 + u E[T']) / d,   E[T²] = 2 E[T]² + u E[T'²] / d,   E[X] = (c + u E[X']) / d.
     """
-    # The sheet is flat, with an empty cell after each row and an empty row at either end.
-    row, rows = domain.east - domain.west + 2, domain.north - domain.south + 3
-    on_grid = np.zeros((rows, row), np.float32)
-    on_grid[1:-1, :-1] = 1
-    sheet, vent = np.zeros(rows * row, np.float32), (1 - domain.south) * row - domain.west
-    up = np.append(rising(step), 0.0)
+    sheet, hops = _empty_sheet(domain), hops_of(step)
+    vent = sheet.first - domain.south * sheet.row - domain.west
     time = time_squared = east = north = erupted = 0.0
     for j in range(len(step.down) - 1, -1, -1):
         down = step.down[j]
-        floor, ceiling = down + up[j], up[j + 1]
+        floor, ceiling = hops.down[j], hops.up[j + 1] if j + 1 < len(step.down) else 0.0
         time = (1 + ceiling * time) / floor
         time_squared = 2 * time**2 + ceiling * time_squared / floor
         east = (step.east[j] + ceiling * east) / floor
@@ -77,70 +96,76 @@ def falling_sheet(step: Step, domain: Box) -> Floats:
         erupted += step.source[j]
         if erupted == 0:
             continue
-        sheet[vent] += _MASS * step.source[j]
+        sheet.ash[vent] += _MASS * step.source[j]
         # These rates mix the layers as a donor cell does, and the limiter mixes them less.
         numerical = _IN_PASSING + (_AT_SOURCE - _IN_PASSING) * step.source[j] / erupted
         mixing = step.vertical + numerical * down * max(1 - down, 0.0) / 2
-        variance = (time_squared - time**2) * mixing / (up[j] + down / 2)
+        variance = (time_squared - time**2) * mixing / (hops.up[j] + down / 2)
         courant = east / time, north / time
-        sheet = _through_layer(sheet, on_grid, courant, step.sideways, time, variance)
-    return sheet.reshape(rows, row)[1:-1, :-1].astype(np.float64) / _MASS
+        _through_layer(sheet, courant, step.sideways, time, variance)
+    landed = np.empty((domain.north - domain.south + 1, sheet.row - 1))
+    for j in range(landed.shape[0]):
+        for i in range(landed.shape[1]):
+            landed[j, i] = sheet.ash[sheet.first + j * sheet.row + i] / _MASS
+    return landed
+
+
+@compiled
+def _empty_sheet(domain: Grid) -> _Sheet:
+    row = domain.east - domain.west + 2
+    first = (row // WIDTH + 2) * WIDTH
+    end = first + row * (domain.north - domain.south + 1)
+    size = end + first + WIDTH
+    on_grid = aligned_zeros(size)
+    for start in range(first, end, row):
+        on_grid[start : start + row - 1] = 1
+    return _Sheet(aligned_zeros(size), aligned_zeros(size), on_grid, row, first, end)
 
 
 @compiled
 def _through_layer(
-    sheet: Floats,
-    on_grid: Floats,
-    courant: tuple[float, float],
-    sideways: float,
-    time: float,
-    variance: float,
-) -> Floats:
-    """The ash that leaves the layer, after a time (steps) with this mean and variance."""
-    row, inside = on_grid.shape[1], on_grid.ravel()
+    sheet: _Sheet, courant: tuple[float, float], sideways: float, time: float, variance: float
+) -> None:
+    """Move the ash until it leaves the layer, after a time (steps) with this mean and variance."""
     stride = _stride(max(abs(courant[0]), abs(courant[1])), sideways, time)
     east, north = courant[0] * stride, courant[1] * stride
     shares = _leaving_shares(time / stride, variance / stride**2)
-    fallen, flux = np.float32(shares[0]) * sheet, np.zeros_like(sheet)
-    start, end = 0, len(sheet)
+    ash, fallen = sheet.ash, aligned_zeros(len(sheet.ash))
+    for at in range(sheet.first, sheet.end, WIDTH):
+        store(fallen, at, shares[0] * load(ash, at))
+    cells = sheet.first, sheet.end
     for n in range(1, len(shares)):
-        start, end = _rows_to_step(sheet, row, start, end)
-        if start == end:
-            break
-        ash, kept, landing = sheet[start:end], inside[start:end], fallen[start:end]
-        flux[:row] = flux[len(ash) - row : len(ash)] = 0
+        cells = _cells_to_step(sheet, cells)
         if n % 2 == 1:  # Ash3d alternates the order of its sweeps
-            _blow(ash, flux, kept, row, 1, east)
-        _blow(ash, flux, kept, row, row, north)
+            _blow(sheet, cells, 1, east)
+        _blow(sheet, cells, sheet.row, north)
         if n % 2 == 0:
-            _blow(ash, flux, kept, row, 1, east)
-        _mix(ash, flux, kept, row, 1, sideways * stride)
-        _mix(ash, flux, kept, row, row, sideways * stride)
-        share = np.float32(shares[n])
-        for i in range(len(ash)):
-            ash[i] = ash[i] if ash[i] > _NEGLIGIBLE else _ZERO
-            landing[i] += share * ash[i]
-    return fallen
+            _blow(sheet, cells, 1, east)
+        if sideways > 0:
+            _mix(ash, sheet.spare, sheet.on_grid, cells, 1, sideways * stride)
+            _mix(sheet.spare, ash, sheet.on_grid, cells, sheet.row, sideways * stride)
+        for at in range(cells[0], cells[1], WIDTH):
+            left = flushed(max(load(ash, at), all_of(0.0)), all_of(_NEGLIGIBLE))
+            store(ash, at, left)
+            store(fallen, at, load(fallen, at) + left * shares[n])
+    for at in range(sheet.first, sheet.end, WIDTH):
+        store(ash, at, load(fallen, at))
 
 
 @compiled
-def _rows_to_step(sheet: Floats, row: int, start: int, end: int) -> tuple[int, int]:
-    """Those from `start` to `end` that hold ash, two more that it can reach, and an empty one."""
-    while start < end and _is_empty(sheet[start : start + row]):
-        start += row
-    while start < end and _is_empty(sheet[end - row : end]):
-        end -= row
-    if start == end:
-        return 0, 0
-    return max(start - 3 * row, 0), min(end + 3 * row, len(sheet))
-
-
-@compiled
-def _is_empty(cells: Floats) -> bool:
-    holding = 0
-    for i in range(len(cells)):
-        holding += cells[i] > _ZERO
-    return holding == 0
+def _cells_to_step(sheet: _Sheet, cells: tuple[int, int]) -> tuple[int, int]:
+    """Where these cells' ash starts and ends, with what it can reach in a step on either side."""
+    start, last = cells[0], (cells[1] - 1) // WIDTH * WIDTH
+    while start < last and not larger_than(load(sheet.ash, start), all_of(0.0)):
+        start += WIDTH
+    while start < last and not larger_than(load(sheet.ash, last), all_of(0.0)):
+        last -= WIDTH
+    reach = (2 * (sheet.row + 1) // WIDTH + 1) * WIDTH
+    start, end = max(start - reach, sheet.first), min(last + WIDTH + reach, sheet.end)
+    for apart in range(0, sheet.row + WIDTH, WIDTH):  # nothing flows in from beyond them
+        store(sheet.spare, start - WIDTH - apart, all_of(0.0))
+        store(sheet.spare, end + apart, all_of(0.0))
+    return start, end
 
 
 @compiled
@@ -185,32 +210,27 @@ def _add_between(shares: Floats, time: float, share: float) -> None:
 
 
 @compiled
-def _blow(sheet: Floats, flux: Floats, inside: Floats, row: int, axis: int, courant: float) -> None:
-    """Along the axis whose cells are `axis` apart. What blows off the grid is lost."""
+def _blow(sheet: _Sheet, cells: tuple[int, int], apart: int, courant: float) -> None:
+    """Advect along the axis whose cells are so far `apart`. What blows off the grid is lost."""
     if courant == 0:
         return
-    cells, offset, c = (
-        len(sheet) - 2 * row,
-        axis if courant > 0 else -axis,
-        np.float32(abs(courant)),
-    )
-    behind, here, ahead = sheet[row - offset :], sheet[row:], sheet[row + offset :]
-    outflow, inflow, kept = flux[row:], flux[row - offset :], inside[row:]
-    for i in range(cells):
-        outflow[i] = leaving(behind[i], here[i], ahead[i], c)
-    for i in range(cells):
-        here[i] = (here[i] + inflow[i] - outflow[i]) * kept[i]
+    ash, outflow = sheet.ash, sheet.spare
+    downwind, wind = apart if courant > 0 else -apart, all_of(abs(courant))
+    for at in range(cells[0], cells[1], WIDTH):
+        behind, ahead = load(ash, at - downwind), load(ash, at + downwind)
+        store(outflow, at, leaving(behind, load(ash, at), ahead, wind))
+    for at in range(cells[0], cells[1], WIDTH):
+        moved = load(ash, at) + load(outflow, at - downwind) - load(outflow, at)
+        store(ash, at, moved * load(sheet.on_grid, at))
 
 
 @compiled
-def _mix(sheet: Floats, flux: Floats, inside: Floats, row: int, axis: int, sideways: float) -> None:
-    """Diffuse along the axis whose cells are `axis` apart. Nothing crosses the grid's edge."""
-    if sideways == 0:
-        return
-    cells, s = len(sheet) - 2 * row, np.float32(sideways)
-    here, ahead, outflow, inflow = sheet[row:], sheet[row + axis :], flux[row:], flux[row - axis :]
-    this_side, that_side = inside[row:], inside[row + axis :]
-    for i in range(cells):
-        outflow[i] = s * (here[i] - ahead[i]) * this_side[i] * that_side[i]
-    for i in range(cells):
-        here[i] += inflow[i] - outflow[i]
+def _mix(
+    ash: Floats, out: Floats, on_grid: Floats, cells: tuple[int, int], apart: int, sideways: float
+) -> None:
+    """Diffuse along the axis whose cells are so far `apart`. Nothing crosses the grid's edge."""
+    for at in range(cells[0], cells[1], WIDTH):
+        here = load(ash, at)
+        inflow = sideways * (load(ash, at - apart) - here) * load(on_grid, at - apart)
+        outflow = sideways * (here - load(ash, at + apart)) * load(on_grid, at + apart)
+        store(out, at, here + (inflow - outflow) * load(on_grid, at))
