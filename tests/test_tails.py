@@ -88,7 +88,7 @@ def test_every_cell_has_nearly_the_simulated_chance_of_each_threshold(trial):
 
 def test_a_map_holds_no_more_than_was_erupted_and_its_sites_agree_with_it(trial):
     emulator, scenarios, _ = trial
-    calm = {**scenarios, "wind_max_ms": np.linspace(0, 4, 80)}
+    calm = replace(scenarios, numbers={**scenarios.numbers, "wind_max_ms": np.linspace(0, 4, 80)})
     mean, grid = predicted(emulator, calm)[0], emulator.config.map_grid
     landed = mean.sum(axis=1) * 1e-6 * grid.cell_km**2 / (2.5 * calm["volume_km3"])
     assert landed.max() == pytest.approx(1, abs=1e-9)

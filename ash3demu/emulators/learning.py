@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ash3demu.arrays import Bools, Ints
+from ash3demu.arrays import Bools, Ints, first_rows
 from ash3demu.emulators.scores import score
 from ash3demu.errors import InputError
-from ash3demu.gp.copies import firsts
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _MOST_FOLDS = 5
@@ -26,7 +25,7 @@ def learning_curve(
     runs that were already there, and the curve would flatten.
     """
     fold, rows = fold % _MOST_FOLDS, []
-    rank = np.random.default_rng(seed).permutation(len(fold))[firsts(copies)][copies]
+    rank = np.random.default_rng(seed).permutation(len(fold))[first_rows(copies)][copies]
     for share in _SHARES:
         used = rank < share * len(fold)
         with suppress(InputError):  # too few runs for the method: its curve starts later

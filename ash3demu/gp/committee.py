@@ -23,6 +23,8 @@ _ALIKE = 5.0  # a group's errors go together, so each says less than the search 
 
 @dataclass(frozen=True)
 class Committee:
+    """Sparse GPs whose mean is the prediction, and one more for the size of its error."""
+
     lowest: Floats  # of each input
     highest: Floats
     centre: Floats
@@ -71,7 +73,10 @@ def fit_committee(
     groups: int,
     learn_mean: bool = True,
 ) -> tuple[Committee, list[Committee]]:
-    """Also returns, for each of the MEMBERS folds, a committee of the one that did not see it."""
+    """Fit a member without each fold, and then the size of their errors on those folds.
+
+    Also returns, for each fold, a committee of just the member that did not see it.
+    """
     lowest, highest = data.x.min(axis=0).astype(float), data.x.max(axis=0).astype(float)
     centre, scale = data.x.mean(axis=0, dtype=float), np.maximum(data.x.std(0, dtype=float), 0.05)
     data, n = data._replace(x=((data.x - centre) / scale).astype(np.float32)), len(data.y)

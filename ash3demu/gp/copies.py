@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from ash3demu.arrays import Floats, Ints
+from ash3demu.arrays import Floats, Ints, first_rows, row_numbers
 
 _NEAR = 0.15  # of the usual distance to a run's tenth neighbour
 _NEIGHBOURS, _SAMPLE = 10, 300
@@ -20,28 +20,24 @@ _ROUNDING = 1e-4  # of each column's span
 def copies(x: Floats) -> Ints:
     """A number for each row, shared by rows that differ only as if by rounding."""
     points, which = np.unique(_scaled(x), axis=0, return_inverse=True)
-    return _in_order(_within(points, _ROUNDING)[which.ravel()])
+    return row_numbers([_within(points, _ROUNDING)[which.ravel()]])
 
 
 def near_copies(x: Floats) -> Ints:
     """A number for each row, shared by rows that are much closer together than is usual."""
     same = copies(x)
-    points = _scaled(x)[firsts(same)]
+    points = _scaled(x)[first_rows(same)]
     sample, neighbours = points[:: 1 + len(points) // _SAMPLE], min(_NEIGHBOURS, len(points) // 3)
     usual = np.median(KDTree(points).query(sample, [neighbours + 1])[0])
-    return _in_order(_within(points, _NEAR * float(usual))[same])
+    return row_numbers([_within(points, _NEAR * float(usual))[same]])
 
 
 def joined(*groupings: Ints) -> Ints:
     """The finest grouping that parts no group of any of these."""
     rows = np.arange(len(groupings[0]))
-    leaders = [firsts(group)[group] for group in map(_in_order, groupings)]
-    return _in_order(_linked(np.tile(rows, len(leaders)), np.concatenate(leaders), len(rows)))
-
-
-def firsts(group: Ints) -> Ints:
-    """The first row of each group."""
-    return np.unique(group, return_index=True)[1]
+    numbered = [row_numbers([group]) for group in groupings]
+    leaders = [first_rows(group)[group] for group in numbered]
+    return row_numbers([_linked(np.tile(rows, len(leaders)), np.concatenate(leaders), len(rows))])
 
 
 def held_out_parts(x: Floats, order: Ints, parts: int) -> list[Ints]:
@@ -64,8 +60,3 @@ def _within(points: Floats, distance: float) -> Ints:
 def _linked(a: Ints, b: Ints, count: int) -> Ints:
     links = coo_array((np.ones(len(a)), (a, b)), shape=(count, count))
     return np.asarray(connected_components(links, directed=False)[1])
-
-
-def _in_order(labels: Ints) -> Ints:
-    """The same groups, numbered as they first appear."""
-    return np.asarray(pd.factorize(labels)[0])

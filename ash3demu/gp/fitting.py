@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from ash3demu.arrays import Floats, Ints
-from ash3demu.gp.copies import copies, firsts, held_out_parts, near_copies
+from ash3demu.arrays import Floats, Ints, first_rows
+from ash3demu.gp.copies import copies, held_out_parts, near_copies
 from ash3demu.gp.gasp import GaSP, Trend, in_half_widths
 from ash3demu.gp.kernels import Family, Kernel
 from ash3demu.gp.posterior import Posterior, unpack
@@ -28,7 +28,7 @@ _STARTS = ((1.0, 1e-4, 0.1), (4.0, 1e-2, 0.01), (0.3, 1e-6, 0.01))
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """None means that the parameter is estimated."""
+    """What to fix in a GaSP. A parameter that is None is estimated."""
 
     family: Family = "power-exponential"
     alpha: float | None = None
@@ -36,13 +36,14 @@ class Settings:
     trend: Trend = "constant"
 
     def least_runs(self, inputs: int) -> int:
+        """The fewest runs that can be fitted, for so many inputs."""
         return 8 + (inputs if self.trend == "linear" else 0)
 
 
 def fit_gasp(
     x: Floats, y: Floats, settings: Settings | None = None, *, calibrate: bool = True
 ) -> GaSP:
-    """Constant inputs are ignored, and repeats count once."""
+    """Fit a GaSP to outputs y at inputs x. Constant inputs are ignored, and repeats count once."""
     settings = settings or Settings()
     if not settings.least_runs(x.shape[1]) <= len(x) <= MAX_RUNS:
         raise ValueError(f"needs {settings.least_runs(x.shape[1])} to {MAX_RUNS} runs: {len(x)}")
@@ -76,13 +77,13 @@ def fit_gasp(
 
 
 def calibrated(gasp: GaSP, refit: Callable[[Ints], GaSP], folds: int) -> GaSP:
-    """The same, widened by its errors on runs that are held out with their near-copies.
+    """Widen a GaSP's intervals by its errors on runs that are held out with their near-copies.
 
     With few runs, leave-one-out errors flatter parameters that were tuned on those runs, so `refit`
     estimates them again from the rows that it is given.
     """
     x, y = gasp.x, gasp.y
-    apart = firsts(near_copies(x))
+    apart = first_rows(near_copies(x))
     if len(apart) > REFIT_RUNS:
         thinned = gasp if len(apart) == len(x) else replace(gasp, x=x[apart], y=y[apart])
         return replace(gasp, widening=needed_widening(thinned.misses()))
@@ -94,14 +95,20 @@ def calibrated(gasp: GaSP, refit: Callable[[Ints], GaSP], folds: int) -> GaSP:
 
 
 def needed_widening(misses: Floats) -> float:
-    """For intervals to hold 95% of new runs, from held-out errors in half-widths."""
+    """The factor for intervals to hold 95% of new runs, from held-out errors in half-widths.
+
+    Of n errors it is the ⌈0.95 (n + 1)⌉th smallest, as in conformal prediction, and at least 1.
+    """
     rank = min(int(np.ceil(0.95 * (len(misses) + 1))), len(misses))
     return max(1.0, float(np.sort(misses)[rank - 1]))
 
 
 def distinct_rows(x: Floats, y: Floats) -> Ints:
-    """A repeated run adds nothing, yet would pass for proof that the function is easy."""
-    return firsts(copies(np.column_stack([x, y])))
+    """The rows that repeat no earlier run.
+
+    A repeated run adds nothing, yet would pass for proof that the function is easy.
+    """
+    return first_rows(copies(np.column_stack([x, y])))
 
 
 class _Search:
@@ -145,6 +152,7 @@ class _Search:
 def descend(
     posterior: Callable[[Floats], tuple[float, Floats]], start: Floats, bounds: Floats
 ) -> tuple[float, Floats]:
+    """The least value of a function that also gives its gradient, and the point that has it."""
     first, slope = posterior(start)
     # L-BFGS-B's first step is as long as the gradient, which would throw it against the bounds.
     scale = max(1.0, float(np.linalg.norm(slope)))

@@ -31,15 +31,17 @@ class FunctionalInputs(NamedTuple):
 
     @property
     def t(self) -> Floats:
+        """The places in [0, 1] at which each function is given."""
         return np.linspace(0, 1, self.points)
 
     @property
     def quadrature(self) -> Floats:
+        """Each column's weight in the trapezoidal rule, and 1 for a number."""
         one = np.r_[0.5, np.ones(self.points - 2), 0.5] / (self.points - 1)
         return np.concatenate([np.ones(self.scalars), np.tile(one, self.functions)])
 
     def spreads(self, x: Floats) -> Floats:
-        """Of each column. All of a function's values share one, so that w compares them."""
+        """Each column's sd. All of a function's values share one, so that w compares them."""
         variance = x.var(axis=0) * (np.ptp(x, axis=0) > 0)
         pooled = variance[self.scalars :].reshape(self.functions, self.points).mean(axis=1)
         return np.asarray(np.sqrt(np.r_[variance[: self.scalars], pooled.repeat(self.points)]))
@@ -51,7 +53,10 @@ class FunctionalInputs(NamedTuple):
 
 
 class Search:
-    """Works on points that hold each family's parameters, and last the nugget's logarithm."""
+    """The search for the weights' parameters.
+
+    Works on points that hold each family's parameters, and last the nugget's logarithm.
+    """
 
     def __init__(self, x: Floats, y: Floats, layout: FunctionalInputs, weights: Weights) -> None:
         self._x, self._y, self._quadrature = x, y, layout.quadrature
@@ -65,6 +70,7 @@ class Search:
         self.bounds = np.vstack([np.outer(self._sd, [-_PRIOR_SDS, _PRIOR_SDS]), _LOG_NUGGET])
 
     def starts(self) -> list[Floats]:
+        """The points from which to search."""
         found = []
         for k in range(len(self._families[-1].starts())):
             point = np.concatenate([(each.starts() * (k + 1))[k] for each in self._families])
@@ -93,6 +99,7 @@ class Search:
         return value + float(scaled @ scaled) / 2, gradient
 
     def mode(self, rows: Ints, starts: list[Floats]) -> Floats:
+        """The most probable point for these runs, of those found from each start."""
         found = [
             descend(lambda at: self.objective(at, rows), start.clip(*self.bounds.T), self.bounds)
             for start in starts
@@ -100,6 +107,7 @@ class Search:
         return min(found, key=lambda result: result[0])[1]
 
     def gasp(self, rows: Ints, point: Floats) -> GaSP:
+        """The GaSP on these runs, with a point's parameters."""
         beta = np.sqrt(self._weights(point)[0] / 2) * self._scales
         kernel = Kernel("power-exponential", beta, np.full(len(beta), 2.0))
         return GaSP(self._x[rows], self._y[rows], kernel, float(np.exp(point[-1])))
@@ -108,7 +116,7 @@ class Search:
 def fit_functional(
     x: Floats, y: Floats, layout: FunctionalInputs, weights: Weights, *, nugget: float | None = None
 ) -> GaSP:
-    """Intervals are calibrated as those of `fit_gasp` are."""
+    """Fit a GaSP whose inputs include functions, and calibrate it as `fit_gasp` does."""
     if len(distinct := distinct_rows(x, y)) >= 2 * _FOLDS:
         x, y = x[distinct], y[distinct]
     search, order = Search(x, y, layout, weights), np.random.default_rng(0).permutation(len(x))

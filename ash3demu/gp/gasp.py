@@ -21,7 +21,7 @@ _VALUES_AT_ONCE = 4_000_000
 
 
 class Prediction(NamedTuple):
-    """The interval is the central 95%."""
+    """Predicted values, with their standard deviation and central 95% interval."""
 
     mean: Floats
     sd: Floats
@@ -30,7 +30,7 @@ class Prediction(NamedTuple):
 
 
 class Factors(NamedTuple):
-    """K = L L' and L⁻¹ H = Q U, for the trend matrix H."""
+    """A GaSP's factorised covariance: K = L L', and L⁻¹ H = Q U for the trend matrix H."""
 
     lower: Floats  # L
     basis: Floats  # Q
@@ -40,7 +40,7 @@ class Factors(NamedTuple):
 
 
 def factorise(covariance: Floats, h: Floats, y: Floats) -> Factors:
-    """Reads the lower triangle of `covariance`, and may overwrite it."""
+    """Factorise a covariance, whose lower triangle is read and may be overwritten."""
     lower = cholesky(covariance, lower=True, overwrite_a=True, check_finite=False)
     white = solve_triangular(lower, np.column_stack([h, y]), lower=True, check_finite=False)
     basis, triangle = qr(white[:, :-1], mode="economic", check_finite=False)
@@ -49,7 +49,10 @@ def factorise(covariance: Floats, h: Floats, y: Floats) -> Factors:
 
 
 def trend_matrix(x: Floats, trend: Trend, training: Floats) -> Floats:
-    """Inputs that are constant, or that follow from the others, get no term of their own."""
+    """The trend's terms at each row of x: a constant, and perhaps a slope for each input.
+
+    Inputs that are constant, or that follow from the others, get no term of their own.
+    """
     if trend == "constant":
         return np.ones((len(x), 1))
     centre, span = training.mean(axis=0), np.ptp(training, axis=0)
@@ -60,6 +63,8 @@ def trend_matrix(x: Floats, trend: Trend, training: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class GaSP:
+    """A Gaussian process that has been given the outputs y of runs at the inputs x."""
+
     x: Floats  # (run, input)
     y: Floats
     kernel: Kernel
@@ -75,7 +80,7 @@ class GaSP:
         return factorise(covariance.T, trend_matrix(self.x, self.trend, self.x), self.y - self.y[0])
 
     def predict(self, x: Floats) -> Prediction:
-        """The interval includes the nugget.
+        """Predict each row of x, with an interval that includes the nugget.
 
         mean = h' theta + r' K⁻¹ e, and scale² = (1 + nugget - r' K⁻¹ r + u' A⁻¹ u) S² / (n - q),
         with A = H' K⁻¹ H and u = h - H' K⁻¹ r.
@@ -120,6 +125,7 @@ class GaSP:
 
 
 def in_half_widths(error: Floats, half_width: Floats) -> Floats:
+    """Each error's size over its interval's half-width, so that above 1 is a miss."""
     return np.asarray(
         np.divide(abs(error), half_width, out=np.zeros(len(error)), where=half_width > 0)
     )

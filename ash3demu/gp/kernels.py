@@ -21,7 +21,9 @@ BLOCK = 32_768  # values at a time, to stay in the processor's cache
 
 @dataclass(frozen=True)
 class Kernel:
-    """With s = beta |x - x'| for each input, the correlation is the product of
+    """The correlation between two runs, as a function of their inputs.
+
+    With s = beta |x - x'| for each input, the correlation is the product of
 
     - exp(-s^alpha) for the power exponential;
     - (1 + √5 s + 5 s² / 3) exp(-√5 s) for Matérn 5/2, which has no use for alpha.
@@ -32,7 +34,7 @@ class Kernel:
     alpha: Floats
 
     def correlation(self, a: Floats, b: Floats) -> Floats:
-        """Between the rows of a and of b."""
+        """The matrix of correlations between the rows of a and those of b."""
         if self.family == "power-exponential" and (self.alpha == 2).all():
             return from_exponent(cdist(a * self.beta, b * self.beta, "sqeuclidean"))
         out = np.empty((len(a), len(b)))
@@ -65,11 +67,12 @@ class Kernel:
 
 
 def log_distance(difference: Floats) -> Floats:
+    """ln |difference|, kept finite at 0."""
     distance = np.abs(difference)
     return np.log(np.maximum(distance, _CLOSEST, out=distance), out=distance)
 
 
 def from_exponent(exponent: Floats) -> Floats:
-    """Overwrites it, since it may be the largest array of a fit."""
+    """The correlation exp(-E), written over E, which may be the largest array of a fit."""
     np.minimum(exponent, _FARTHEST_EXPONENT, out=exponent)
     return np.asarray(np.exp(np.negative(exponent, out=exponent), out=exponent))

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
-from ash3demu.arrays import Floats
-from ash3demu.gp.copies import firsts, near_copies
+from ash3demu.arrays import Floats, first_rows
+from ash3demu.gp.copies import near_copies
 from ash3demu.gp.fitting import Settings, fit_gasp, needed_widening
 from ash3demu.gp.gasp import Prediction, in_half_widths
 from ash3demu.gp.neighbourhood import Recipe, predict_locally
@@ -26,6 +26,8 @@ _D = (1e-3, 20.0)  # where the global fit has made it 1
 
 @dataclass(frozen=True)
 class LocalGP:
+    """Runs from which each prediction picks its own neighbours."""
+
     x: Floats  # (run, input)
     y: Floats
     scales: Floats  # multiply the inputs
@@ -57,6 +59,7 @@ class LocalGP:
         return np.array([mean, np.sqrt(variance)])
 
     def predict(self, x: Floats) -> Prediction:
+        """Predict each row of x from a small GP on its neighbours."""
         mean, scale = self._solve(x, [self.nugget])[:, 0] * np.c_[[1, self.widening]]
         freedom = self._size - 1
         half = stdtrit(freedom, 0.975) * scale
@@ -71,9 +74,12 @@ def fit_local(
     nugget: float | None = None,
     scales: Floats | None = None,
 ) -> LocalGP:
-    """A global GP on a sample scales the inputs. Left-out runs choose the nugget and widening."""
+    """Prepare local GPs for outputs y at inputs x.
+
+    A global GP on a sample scales the inputs. Left-out runs choose the nugget and widening.
+    """
     # Near-copies would fill a neighbourhood, and give a left-out run away.
-    if len(apart := firsts(near_copies(x))) >= Settings().least_runs(0):
+    if len(apart := first_rows(near_copies(x))) >= Settings().least_runs(0):
         x, y = x[apart], y[apart]
     order = np.random.default_rng(0).permutation(len(x))
     if scales is None:

@@ -18,6 +18,8 @@ _PRIOR_SHAPE, _PRIOR_RATE = (
 
 
 class Recipe(NamedTuple):
+    """How a neighbourhood is chosen and fitted."""
+
     start: int  # nearest neighbours that are always taken
     size: int
     search_d: float  # for choosing the others

@@ -73,5 +73,6 @@ class Posterior:
 
 
 def unpack(point: Floats, family: Family) -> tuple[Kernel, float]:
+    """The kernel and the nugget at a point (ln beta, ln nugget, ln(2 - alpha))."""
     p, values = len(point) // 2, np.exp(point)
     return Kernel(family, values[:p], 2 - values[p + 1 :]), float(values[p])

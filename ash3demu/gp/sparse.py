@@ -36,20 +36,25 @@ class Sums(NamedTuple):
     weight: Floats  # in inverse proportion to the noise's sd
 
     def matrix(self) -> "csr_array[np.float64]":
+        """The matrix that turns the function at each row into the observations."""
         shape = len(self.y), len(self.x)
         return csr_array((self.share.astype(float), np.arange(shape[1]), self.starts), shape)
 
     def rows_of(self, chosen: Ints) -> tuple[Ints, Ints]:
+        """The chosen observations' rows, and where each starts among them."""
         counts = self.starts[chosen + 1] - self.starts[chosen]
         starts = np.r_[0, counts.cumsum()]
         return np.arange(starts[-1]) + (self.starts[chosen] - starts[:-1]).repeat(counts), starts
 
     def take(self, chosen: Ints) -> "Sums":
+        """Only the chosen observations."""
         rows, starts = self.rows_of(chosen)
         return Sums(self.x[rows], self.share[rows], starts, self.y[chosen], self.weight[chosen])
 
 
 class Effort(NamedTuple):
+    """How hard the search for a sparse GP tries."""
+
     sample: int  # observations that the search sees at a time
     steps: int
     moving: int  # centres that it moves; the rest are placed afterwards
@@ -58,6 +63,8 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True)
 class SparseGP:
+    """A fitted function: Σ weight (1 + d² / 8)⁻⁴, over the projected distances d to the centres."""
+
     projection: Floats  # (input, dimension)
     centres: Floats  # (centre, dimension)
     weights: Floats
@@ -143,7 +150,7 @@ def objective(
 
 
 def spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """A random few, each likelier the further it is from those before."""
+    """A random few of the points, each likelier the further it is from those before."""
     pool = points[rng.permutation(len(points))[:_POOL]]
     chosen, gap = [0], np.full(len(pool), 4.0)
     while len(chosen) < count:
@@ -155,7 +162,7 @@ def spread_out(points: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 
 def first_projection(x: Floats) -> Floats:
-    """Principal axes, half-way to whitened."""
+    """Where the search starts: the inputs' principal axes, half-way to whitened."""
     variances, axes = np.linalg.eigh(x.T @ x / len(x))
     return np.asarray(axes * 0.35 / np.maximum(variances, 0.05) ** 0.25)[:, -_DIMENSIONS:]
 
@@ -163,7 +170,7 @@ def first_projection(x: Floats) -> Floats:
 def search(
     data: Sums, first: Floats, noise: float, effort: Effort, seed: int
 ) -> tuple[Floats, Floats, float]:
-    """The projection, centres and noise, starting from the `first` projection and this noise."""
+    """Fit the projection, centres and noise, from the `first` projection and this noise."""
     rng, (sample, steps, moving, centres) = np.random.default_rng(seed), effort
     start = spread_out(data.x @ first, moving, rng)
     stride = np.r_[np.ones(first.size), np.full(start.size + 1, _STRIDE)]
@@ -192,6 +199,7 @@ def search(
 
 
 def condition(data: Sums, projection: Floats, centres: Floats, noise: float) -> SparseGP:
+    """The sparse GP's posterior mean on all of the data, at these parameters."""
     (w, y), step = _weighted(data), max(1, 4000 * len(data.y) // len(data.x))
     normal = noise * (_kernel(centres, centres)[0] + _JITTER * np.eye(len(centres)))
     right = np.zeros(len(centres))

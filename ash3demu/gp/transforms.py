@@ -16,13 +16,18 @@ _NODES, _WEIGHTS = hermegauss(21)
 
 @dataclass(frozen=True)
 class Transform:
+    """A change of scale for an output, and the way back."""
+
     scale: Scale
     offset: float = 0.0  # added before a logarithm, so that zeros have one
     knots: Floats = field(default_factory=lambda: np.zeros((2, 1)))  # values, and their scores
 
     @classmethod
     def fit(cls, scale: Scale, y: Floats) -> Self:
-        """Normal scores are at i / (n + 1), and tied values share the mean of their i."""
+        """The transform of this kind for the outputs y.
+
+        Normal scores are at i / (n + 1), and tied values share the mean of their i.
+        """
         if scale == "normal-score":
             values, counts = np.unique(y, return_counts=True)
             ranks = counts.cumsum() - (counts - 1) / 2
@@ -30,6 +35,7 @@ class Transform:
         return cls(scale, (_LOG_OFFSET * float(y.mean()) or 1e-30) if scale == "log" else 0.0)
 
     def forward(self, y: Floats) -> Floats:
+        """Outputs on the new scale."""
         if self.scale == "normal-score":
             return np.asarray(np.interp(y, self.knots[0], self.knots[1]))
         if self.scale == "log":
@@ -37,7 +43,7 @@ class Transform:
         return np.sqrt(y) if self.scale == "sqrt" else y
 
     def back(self, z: Floats) -> Floats:
-        """Right for quantiles, and so for a median. It is not the way to a mean."""
+        """Values on the first scale. This is right for quantiles, but not for a mean."""
         if self.scale == "normal-score":
             return np.asarray(np.interp(z, self.knots[1], self.knots[0]))
         if self.scale == "log":
@@ -55,6 +61,9 @@ class Transform:
         return first, np.sqrt((values - first[..., None]) ** 2 @ weights)
 
     def at_end(self, centre: Floats, upper: Floats) -> Bools:
-        """Normal scores cannot pass the values that they were made from. An end at 0 is real."""
+        """Which predictions have reached an end of the scale.
+
+        Normal scores cannot pass the values that they were made from. An end at 0 is real.
+        """
         least, most = self.knots[0, [0, -1]]
         return np.asarray(((upper >= most) & (most > 0)) | ((centre <= least) & (least > 0)))

@@ -17,6 +17,8 @@ _LEVEL_SD, _USUAL_DECAY = 3.0, 4.0
 
 
 class Family(Protocol):
+    """Gives ln w and its Jacobian, when called with parameters."""
+
     @property
     def prior_sd(self) -> Floats: ...
 
@@ -26,12 +28,13 @@ class Family(Protocol):
 
 
 class LogLinear(NamedTuple):
-    """ln w = Σ ψ B."""
+    """Weights whose logarithm is a sum of basis functions B: ln w = Σ ψ B."""
 
     basis: Floats  # (t, parameter)
     prior_sd: Floats
 
     def starts(self) -> list[Floats]:
+        """Search from even weights."""
         return [np.zeros(len(self.prior_sd))]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
@@ -39,12 +42,13 @@ class LogLinear(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """w = exp(ψ₀) Σ exp(ψ) B, for a basis that is never negative."""
+    """Weights w = exp(ψ₀) Σ exp(ψ) B, for a basis B that is never negative."""
 
     basis: Floats
     prior_sd: Floats
 
     def starts(self) -> list[Floats]:
+        """Search from even weights."""
         return [np.zeros(len(self.prior_sd))]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
@@ -60,6 +64,7 @@ class DoubleExponential(NamedTuple):
     prior_sd: Floats = np.array([_LEVEL_SD, 2.0, 1.5, 1.5])  # of ln peak, logit τ, ln λ and ln κ
 
     def starts(self) -> list[Floats]:
+        """Search from a low, a middle and a high peak."""
         return [np.array([0, logit(peak), 0, 0]) for peak in (0.2, 0.5, 0.8)]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
@@ -72,6 +77,8 @@ class DoubleExponential(NamedTuple):
 
 
 def family(name: Weights, t: Floats) -> Family:
+    """The named family of weight functions, on the grid t."""
+
     def with_level(*sds: float) -> Floats:
         return np.array([_LEVEL_SD, *sds])
 

@@ -45,16 +45,18 @@ class Checked(NamedTuple):
 
     @classmethod
     def of(cls, found: Estimate, truth: Floats) -> "Checked":
-        """Places with no ash to speak of are left out, for they are too easy."""
+        """Pair estimates with the truth, but for places with next to no ash, which are too easy."""
         kept = np.maximum(found.share, truth) >= min(_WORTH_CHECKING, truth.max())
         return cls(found, truth).where(kept)
 
     @classmethod
     def joined(cls, parts: Iterable["Checked"]) -> "Checked":
+        """All of the parts in one row."""
         found, truth = zip(*parts, strict=True)
         return cls(Estimate(*map(np.concatenate, zip(*found, strict=True))), np.concatenate(truth))
 
     def where(self, kept: Bools) -> "Checked":
+        """Only the values that a mask keeps."""
         return Checked(Estimate(*(values[kept] for values in self.found)), self.truth[kept])
 
 
@@ -69,11 +71,11 @@ class Widening(NamedTuple):
 
     @classmethod
     def stored(cls, tree: Tree) -> "Widening":
-        """A file may have no factors for the edge solutions, and then the usual ones serve."""
+        """Read it from a file. One with no factors for the edge solutions gets the usual ones."""
         return cls(**{"on_edges": np.interp(tree["log_share"], *_USUAL_ON_EDGES), **tree})
 
     def sd(self, found: Estimate) -> Floats:
-        """As a share of the ash."""
+        """The estimates' calibrated standard deviation, as a share of the ash."""
         level = _level(found.share)
         factor = np.interp(level, self.log_share, self.factor) ** (1 - found.on_edges)
         factor *= np.interp(level, self.log_share, self.on_edges) ** found.on_edges
@@ -82,10 +84,11 @@ class Widening(NamedTuple):
         return np.asarray(np.hypot(factor * found.error, _LEAST_SD))
 
     def misses(self, checked: Checked) -> Floats:
-        """In half-widths of the 95% interval."""
+        """Each held-out error, in half-widths of its 95% interval."""
         return np.asarray(abs(checked.found.share - checked.truth) / (Z95 * self.sd(checked.found)))
 
     def matched_at_sites(self, checked: Checked) -> "Widening":
+        """Add the factor that gives the right coverage at the sites."""
         checked = checked.where(checked.found.near_vent < 1)
         if (values := len(checked.truth)) == 0:
             return self
@@ -93,6 +96,7 @@ class Widening(NamedTuple):
         return self._replace(at_sites=needed ** (values / (values + _WORTH_AT_SITES)))
 
     def matched_at_vent(self, checked: Checked) -> "Widening":
+        """Add the factor that gives the right coverage in the vent's cell."""
         misses = self.misses(checked.where(checked.found.near_vent == 1))
         if len(misses) == 0:
             return self
@@ -102,7 +106,7 @@ class Widening(NamedTuple):
         )
 
     def for_mean(self, of_mean: Checked, of_members: list[Checked]) -> "Widening":
-        """The members' mean errs less than each. Few runs show how much, so not all is credited."""
+        """Narrow it for the members' mean, which errs less. Few runs show that, so not in full."""
         levels = np.linspace(0.8, 0.95, 16)
         corrected = [one.where(one.found.on_edges < 0.5) for one in (of_mean, *of_members)]
         if not all(len(one.truth) for one in corrected):
@@ -117,7 +121,7 @@ NO_WIDENING = Widening(_LEVELS, _ONES, _ONES, _ONES)
 
 
 def fit_widening(checked: Checked, runs: int, winds: int) -> Widening:
-    """So that intervals hold 95% of new values at each level, for either solution.
+    """The factors with which intervals hold 95% of new values at each level, for either solution.
 
     The errors under one wind go together. A few `winds` are unlikely to include the hardest of
     those to come, so more than 95% of their own values must be held.
@@ -167,7 +171,10 @@ def pooled(by_class: Floats, phi: Floats, correlation: float) -> Floats:
 
 
 def size_correlation(evidence: Evidence, without: list[Committee], fold: Ints) -> float:
-    """Of held-out errors, between neighbouring sizes at one place. Few pairs give a usual value."""
+    """The correlation of held-out errors between neighbouring sizes at one place.
+
+    With few pairs, it stays near a usual value.
+    """
     sums = evidence.sums
     single = np.flatnonzero(np.diff(sums.starts) == 1)
     keys = {

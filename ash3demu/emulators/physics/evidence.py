@@ -22,6 +22,8 @@ _LEAST_SHARE = 1e-3  # of an observation's envelope: a smaller term is left out 
 
 
 class Evidence(NamedTuple):
+    """The observations that the correction is fitted to, and where each came from."""
+
     sums: Sums
     scenario: Ints  # of each observation
     place: Ints  # its cell or site
@@ -29,7 +31,7 @@ class Evidence(NamedTuple):
 
 
 def gather(training: Training) -> Evidence:
-    """Cells of each unit run's map or, where there are no maps, the sums at the sites."""
+    """Sample cells of each unit run's map or, where there are no maps, take the sites' sums."""
     pieces = _from_maps(training, training.maps) if training.maps else _at_sites(training)
     x, share, counts, y, weight, *about = map(np.concatenate, zip(*pieces, strict=True))
     return Evidence(Sums(x, share, np.r_[0, counts.cumsum()], y, weight), *about)

@@ -40,6 +40,7 @@ class Probes(NamedTuple):
 
     @classmethod
     def of_cells(cls, grid: Grid) -> "Probes":
+        """Every cell of a map."""
         window = grid.widened(RIM)
         cells = window.crop(np.arange(window.cells).reshape(window.shape), grid)  # type: ignore[arg-type]
         return cls(
@@ -48,6 +49,7 @@ class Probes(NamedTuple):
 
     @classmethod
     def of_points(cls, grid: Grid, points_km: Floats) -> "Probes":
+        """Points in km from the vent, each interpolated between the four cells around it."""
         x, y, mix = grid.corners(points_km)
         used = mix.any(axis=0)
         x, y = (np.where(mix > 0, v, v[np.arange(len(v)), mix.argmax(1), None]) for v in (x, y))
@@ -56,11 +58,12 @@ class Probes(NamedTuple):
         return cls(window, cells[:, used], mix[:, used], points_km)
 
     def nearness(self, others_km: Floats, reach_cells: float = _NEAR_CELLS) -> Floats:
-        """1 at any of the other points, fading over a few cells."""
+        """How near each place is to any of the other points: 1 there, fading over a few cells."""
         cells = KDTree(others_km).query(self.km)[0] / self.window.cell_km
         return np.asarray(np.exp(-0.5 * (cells / reach_cells) ** 2))
 
     def scenarios_at_once(self, sizes: int) -> int:
+        """How many scenarios with so many sizes to survey together, to bound memory."""
         return max(1, _VALUES_AT_ONCE // (sizes * max(self.window.cells, self.cells.size, 100)))
 
 
@@ -70,7 +73,10 @@ def _flat(indices: Ints) -> Ints:
 
 
 class Survey:
-    """Values are shares of the ash, shaped (unit run, cell of the window)."""
+    """The steady solution of some scenarios, with a unit run for each of their classes.
+
+    Values are shares of the ash, shaped (unit run, cell of the window).
+    """
 
     def __init__(self, config: Config, scenarios: Scenarios, classes: GrainClasses, window: Grid):
         self.scenario, self.bin = np.nonzero(classes.fraction)
@@ -116,6 +122,6 @@ class Survey:
         return np.asarray((shares[:, 0] > _NEARLY_ALL) & (shares[:, 1] > _MUCH))
 
     def summed(self, values: Floats) -> Floats:
-        """Over each scenario's sizes."""
+        """Add up the unit runs' values in each scenario, weighted by their mass."""
         first = np.flatnonzero(np.diff(self.scenario, prepend=-1))
         return np.add.reduceat(self.fraction[:, None] * values, first)
