@@ -68,8 +68,9 @@ def _span(
     behind = int(min(_LEAST_MARGIN + min(returns_forth, back), _MOST_MARGIN))
     ahead = int(min(_LEAST_MARGIN + min(returns_back, forth), _MOST_MARGIN))
     low, high = ends if walled else (ends[0] - behind, ends[1] + ahead)
-    low = max(low, min(wanted.min(), 0) - behind - _UNFELT)
-    high = min(high, max(wanted.max(), 0) + ahead + _UNFELT)
+    if min(forth, back) == 0:  # under a one-way wind, ash that has passed the cells is gone
+        low = max(low, min(wanted.min(), 0) - behind - _UNFELT)
+        high = min(high, max(wanted.max(), 0) + ahead + _UNFELT)
     return reached(step, eastward, low, high)
 
 
