@@ -35,10 +35,16 @@ def cli(*words, **options):
     return measure([*COMMAND, *words], **options)
 
 
-def built_in_study(config, folder, *options, unfinished=0):
+def as_in_the_paper(name):
+    """A bundled setting at Ash3d's own time step, which the paper kept even in calm air."""
+    config = ash3demu.load_config(name)
+    return config.changed(grid=config.grid.model_dump() | {"max_step_h": 1})
+
+
+def built_in_study(config, folder, runs=None, unfinished=0):
     """Designs it unless it is there, and runs what is missing. That many may stay unfinished."""
     if not folder.exists():
-        cli("design", config, "-o", folder, *options)
+        ash3demu.design(config, folder, runs=runs)
     run = [*COMMAND, "run", folder, "--simulator", "builtin"]
     if code := subprocess.run(run, stdout=subprocess.DEVNULL).returncode:
         left = ash3demu.status(folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from common import DATA, ROOT, built_in_study, markdown, measure, run_chosen
+from common import DATA, ROOT, as_in_the_paper, built_in_study, markdown, measure, run_chosen
 from physics import finished, timed
 from scipy.stats import qmc
 from speed import borehole
@@ -109,7 +109,7 @@ def above_the_source(runs=300, pairs=100):
 
 def every_method(runs=300, folds=5):
     KEPT.mkdir(parents=True, exist_ok=True)
-    every = finished(built_in_study("setting-two", KEPT / "setting-two", "-n", runs))
+    every = finished(built_in_study(as_in_the_paper("setting-two"), KEPT / "setting-two", runs))
     fold, rows = np.random.default_rng(1).permutation(runs) % folds, []
     for method, options in COMPARED:
         held, fit_s, predict_s = [], 0, 0

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from common import DATA, built_in_study, cli, markdown
+from common import DATA, as_in_the_paper, built_in_study, cli, markdown
 
 from ash3demu.emulators.scores import score
 from ash3demu.report import figures
@@ -85,7 +85,7 @@ def setting_one(out):
 
 def setting_two(out, scenarios):
     folder, aloft = out / f"setting-two-{scenarios}", int(scenarios) // 200  # after 1000 hours
-    two = built_in_study("setting-two", folder, "-n", scenarios, unfinished=aloft)
+    two = built_in_study(as_in_the_paper("setting-two"), folder, int(scenarios), unfinished=aloft)
     runs = held_out(two, "advected", "--method", "advected")
     sizes = {f"{phi} phi": some for phi, some in runs.groupby("dominant_phi") if -5 <= phi <= 3}
     calm = {name: some for name, some in runs.groupby("subset") if name.endswith("calm")}
@@ -102,7 +102,8 @@ def setting_two(out, scenarios):
         + f"\nThe paper's values are in brackets. Over all {len(runs):,} scenarios the RMSPE is "
         f"{pooled['rmspe']:.0f} and the EFC {pooled['efc']:.1f}%.\n"
     )
-    one = pd.read_csv(built_in_study("setting-one", out / "setting-one", "-n", 500) / "results.csv")
+    folder = built_in_study(as_in_the_paper("setting-one"), out / "setting-one", 500)
+    one = pd.read_csv(folder / "results.csv")
     one["simulated"] = one["thickness_mm"] / one["volume_km3"]
     save(figures.thickness_against_volume({"Setting One": one, "Setting Two": runs}), out, 2)
     save(figures.held_out_runs(sizes), out, 5)

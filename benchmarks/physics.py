@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA, built_in_study, markdown
+from common import DATA, as_in_the_paper, built_in_study, markdown
 from matplotlib.figure import Figure
 
 import ash3demu
@@ -82,7 +82,7 @@ def draw(curve, path):
 def main(folder):
     out = Path(folder)
     (out / "trials").mkdir(parents=True, exist_ok=True)
-    every = finished(built_in_study("setting-two", out / "setting-two-3000", "-n", 3000))
+    every = finished(built_in_study(as_in_the_paper("setting-two"), out / "setting-two-3000", 3000))
     test, rows = every.subset(every.runs >= SCENARIOS[-1]), []
     for method in ("raw", "advected", "prior", "physics"):
         for n in SCENARIOS:

@@ -9,8 +9,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, compiled
-from ash3demu.gp.sparse import Effort, SparseGP, Sums, condition, first_projection, search
+from ash3demu.gp.sparse import (
+    Effort,
+    SparseGP,
+    Sums,
+    condition,
+    first_projection,
+    search,
+    spread_out,
+)
 from ash3demu.parallel import in_parallel
+
+Shape = tuple[Floats, Floats, float]  # a GP's projection, centres and noise
 
 MEMBERS = 4
 _CENTRES, _ERROR_CENTRES = 450, 250
@@ -86,14 +96,28 @@ def fit_committee(
     sample = round(np.clip(n / 8, 2000, 16_000) / np.sqrt(len(data.x) / n))
     steps, moving = int(np.clip(n / 100, 8, 200)), int(np.clip(n / 500, 60, 120))
 
-    def fit_member(k: int) -> SparseGP:
+    def fit_member(k: int) -> tuple[SparseGP, Shape, Floats]:
         some, effort = data.take(seen[k]), Effort(sample, steps, moving, _CENTRES)
         quick = Effort(sample, steps // 8 + 1, moving, moving + 1)
         rough = condition(some, *search(some, first, _NOISE, quick, seed=k))
         some = _robust(some, rough)
-        return condition(some, *search(some, rough.projection, _NOISE, effort, seed=k))
+        shape = search(some, rough.projection, _NOISE, effort, seed=k)
+        return condition(some, *shape), shape, some.weight
 
-    members = in_parallel(fit_member, range(MEMBERS)) if learn_mean else []
+    fitted = in_parallel(fit_member, range(MEMBERS)) if learn_mean else []
+    members = [member for member, _, _ in fitted]
+    # To predict, each also learns from the fold that it left out, with the weights of the others.
+    weight = np.zeros(n)
+    for rows, (_, _, robust) in zip(seen, fitted, strict=False):
+        weight[rows] += robust / (MEMBERS - 1)
+
+    def complete(shape: Shape) -> SparseGP:
+        projection, centres, noise = shape
+        placed = spread_out(data.x @ projection, _CENTRES - moving, np.random.default_rng(0))
+        centres = np.vstack([centres[:moving], placed])
+        return condition(data._replace(weight=weight), projection, centres, noise)
+
+    full = in_parallel(complete, [shape for _, shape, _ in fitted])
     miss = data.y.copy()
     for k, member in enumerate(members):
         some = data.take(np.flatnonzero(fold == k))
@@ -110,7 +134,7 @@ def fit_committee(
     )
     typical = float(np.exp(logs.mean()))
     signal = float(np.hypot(np.median(abs(data.y)), typical))
-    whole = Committee(lowest, highest, centre, scale, members, log_error, typical, signal)
+    whole = Committee(lowest, highest, centre, scale, full, log_error, typical, signal)
     return whole, [
         replace(whole, members=members[k : k + 1], log_error=without[k]) for k in range(MEMBERS)
     ]
