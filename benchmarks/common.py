@@ -41,10 +41,10 @@ def as_in_the_paper(name):
     return config.changed(grid=config.grid.model_dump() | {"max_step_h": 1})
 
 
-def built_in_study(config, folder, runs=None, unfinished=0):
+def built_in_study(config, folder, runs=None, unfinished=0, **options):
     """Designs it unless it is there, and runs what is missing. That many may stay unfinished."""
     if not folder.exists():
-        ash3demu.design(config, folder, runs=runs)
+        ash3demu.design(config, folder, runs=runs, **options)
     run = [*COMMAND, "run", folder, "--simulator", "builtin"]
     if code := subprocess.run(run, stdout=subprocess.DEVNULL).returncode:
         left = ash3demu.status(folder)

@@ -42,7 +42,7 @@ def synthetic(deposits=40, sites=40):
     KEPT.mkdir(parents=True, exist_ok=True)
     (KEPT / "config.yaml").write_text(CONFIG)
     study = built_in_study(KEPT / "config.yaml", KEPT / "study")
-    truths = built_in_study(KEPT / "config.yaml", KEPT / "truths", "-n", deposits, "--seed", 77)
+    truths = built_in_study(KEPT / "config.yaml", KEPT / "truths", deposits, seed=77)
     emulator, rng, rows = ash3demu.fit(study), np.random.default_rng(5), []
     for run in range(deposits):
         km = rng.uniform((-12, -45), (12, 3), (sites, 2))

@@ -86,7 +86,7 @@ def _winds_study(folder, phi, heights, winds):
         (folder / "config.yaml").write_text(yaml.safe_dump(tree))
         names = {"wind_file": [f"winds.csv#{i}" for i in range(len(winds))]}
         pd.DataFrame(names).to_csv(folder / "runs.csv", index=False)
-    return built_in_study(folder / "config.yaml", folder / "study", "--from", folder / "runs.csv")
+    return built_in_study(folder / "config.yaml", folder / "study", table=folder / "runs.csv")
 
 
 def above_the_source(runs=300, pairs=100):

@@ -148,7 +148,7 @@ def advected():
     for name in ("height_km", "wind_peak_km", "wind_width_km", "wind_max_ms"):
         table[name] = np.tile(winds[name], 10)
     table.to_csv(KEPT / "8000.csv", index=False)
-    study = built_in_study(DATA / "single-sizes.yaml", KEPT / "8000", "--from", KEPT / "8000.csv")
+    study = built_in_study(DATA / "single-sizes.yaml", KEPT / "8000", table=KEPT / "8000.csv")
     cost = cli("fit", study, "--method", "advected")
     print(f"fit --method advected, 8,000 scenarios: {cost.wall_s:.0f} s, {cost.peak_mb:.0f} MB.")
     with tempfile.TemporaryDirectory() as work:
