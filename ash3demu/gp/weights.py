@@ -16,7 +16,7 @@ _SPLINES, _HARMONICS, _KNOTS = 9, 4, 3
 _LEVEL_SD, _USUAL_DECAY = 3.0, 4.0
 
 
-class Family(Protocol):
+class WeightFamily(Protocol):
     """Gives ln w and its Jacobian, when called with parameters."""
 
     @property
@@ -76,7 +76,7 @@ class DoubleExponential(NamedTuple):
         return level - fall, np.c_[np.ones(len(fall)), by_peak, -fall, -side * fall]
 
 
-def family(name: Weights, t: Floats) -> Family:
+def family(name: Weights, t: Floats) -> WeightFamily:
     """The named family of weight functions, on the grid t."""
 
     def with_level(*sds: float) -> Floats:

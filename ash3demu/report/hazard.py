@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def hazard_outputs(folder: Path) -> list[Output]:
+    """Every file that an assessment may write in this folder."""
     return [
         Output(folder / "curves.csv", Kind.TABLE),
         Output(folder / "hazard.nc", Kind.MAP),
@@ -130,6 +131,7 @@ def _write_gis(hazard: Hazard, maps: HazardMaps, folder: Path) -> None:
 
 
 def hazard_figures(hazard: Hazard) -> Iterator[tuple[str, Figure]]:
+    """The curves and any maps, each with its caption."""
     sites, quantity = hazard.population.source.sites, f"{hazard.quantity} ({hazard.unit})"
     names = list(sites)[:SITES_DRAWN]
     figure, axes = panel_grid(names, quantity, "probability of exceedance")
@@ -142,14 +144,15 @@ def hazard_figures(hazard: Hazard) -> Iterator[tuple[str, Figure]]:
         ax.set(xscale="log", ylim=(0, 1.02))
         ax.xaxis.set_major_formatter("{x:g}")
     axes[0].legend(frameon=False, fontsize=8)
+    which = " These are the first sites." if len(sites) > len(names) else ""
     yield (
         "Hazard curves. A curve shows the spread of eruptions and winds. Its bands show how well "
-        "the curve itself is known." + " These are the first sites." * (len(sites) > len(names)),
+        f"the curve itself is known.{which}",
         figure,
     )
     if hazard.maps:
         grid, (over, exceeded) = hazard.maps.grid, _titles(hazard, hazard.maps)
-        shown = list(over)[:: -(-len(over) // _MAPS_DRAWN)]
+        shown = list(over)[:: int(np.ceil(len(over) / _MAPS_DRAWN))]
         percents = {title: 100 * over[title] for title in shown}
         yield (
             "The probability of exceeding a threshold. The triangle is the vent; dots are sites. "

@@ -51,7 +51,8 @@ def map_panels(
     `measured` are positions and their values.
     """
     tall = float(np.clip(np.ptp(grid.y_km) / np.ptp(grid.x_km), 0.5, 1.5))
-    x_label, y_label = (f"km {way}" + " of the vent" * vent for way in ("east", "north"))
+    origin = " of the vent" if vent else ""
+    x_label, y_label = f"km east{origin}", f"km north{origin}"
     figure, axes = panel_grid(list(fields), x_label, y_label, 3.0 * tall + 0.2)
     figure.set_layout_engine("compressed")
     colours = colormaps["YlOrRd"].resampled(len(levels)).with_extremes(under="white", bad="0.85")
