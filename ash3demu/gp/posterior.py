@@ -45,6 +45,7 @@ class Posterior:
         self._blocks = [slice(i, i + BLOCK) for i in range(0, len(first), BLOCK)]
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
+        """The value and the gradient at this point."""
         n, p = self._n, self._p
         kernel, nugget = unpack(point, self._family)
         pairs = np.empty(len(self._pairs))

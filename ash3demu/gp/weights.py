@@ -17,14 +17,17 @@ _LEVEL_SD, _USUAL_DECAY = 3.0, 4.0
 
 
 class WeightFamily(Protocol):
-    """Gives ln w and its Jacobian, when called with parameters."""
+    """Weights over height that are set by a few parameters."""
 
     @property
-    def prior_sd(self) -> Floats: ...
+    def prior_sd(self) -> Floats:
+        """Of each parameter, whose prior mean is 0."""
 
-    def starts(self) -> list[Floats]: ...
+    def starts(self) -> list[Floats]:
+        """Parameters to search from."""
 
-    def __call__(self, parameters: Floats) -> tuple[Floats, Floats]: ...
+    def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """ln w and its Jacobian."""
 
 
 class LogLinear(NamedTuple):
@@ -38,6 +41,7 @@ class LogLinear(NamedTuple):
         return [np.zeros(len(self.prior_sd))]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """ln w and its Jacobian."""
         return self.basis @ parameters, self.basis
 
 
@@ -52,6 +56,7 @@ class Mixture(NamedTuple):
         return [np.zeros(len(self.prior_sd))]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """ln w and its Jacobian."""
         parts = self.basis * np.exp(parameters[1:])
         total = parts.sum(axis=1)
         return parameters[0] + np.log(total), np.c_[np.ones(len(total)), parts / total[:, None]]
@@ -68,6 +73,7 @@ class DoubleExponential(NamedTuple):
         return [np.array([0, logit(peak), 0, 0]) for peak in (0.2, 0.5, 0.8)]
 
     def __call__(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """ln w and its Jacobian."""
         level, peak, log_decay, log_skew = parameters[0], expit(parameters[1]), *parameters[2:]
         side = np.where(self.t > peak, 1.0, -1.0)
         rate = _USUAL_DECAY * np.exp(log_decay + side * log_skew)
