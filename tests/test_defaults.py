@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import DATA, case, cli, design, maps, simulate, status, write_config
@@ -14,6 +15,7 @@ from ash3demu.physics.grid import Grid
 from ash3demu.simulators.base import Deadline
 from ash3demu.simulators.builtin.simulator import Builtin
 from ash3demu.simulators.builtin.solver import solve
+from ash3demu.study.setup.planning import simulated_classes
 
 FINE = {"grain_mean_phi": 2, "grain_sd_phi": 2, "volume_km3": 0.1}
 SMALL = {"cell_km": 4, "layer_km": 1.5, "x_km": [-24, 24], "y_km": [-48, 16]}
@@ -119,3 +121,14 @@ def test_an_emulator_of_automatic_bins_predicts_its_own_scenarios():
     assert not found["extrapolated"].any()
     ratio = found["thickness_mm"] / pd.read_csv("study/results.csv")["thickness_mm"]
     assert ratio.median() == pytest.approx(1, abs=0.1)
+
+
+def test_automatic_bins_cover_a_calmer_wind_than_any_that_was_run():
+    """There the fine tail lands on the map, where each run had let one size stand for it."""
+    inputs = {"wind_max_ms": [20, 30], "grain_mean_phi": 2, "grain_sd_phi": 2}
+    ash3demu.run(ash3demu.design(write_config(inputs=inputs, bins={}), "study", runs=8))
+    model, scenarios = ash3demu.fit("study").model, ash3demu.Study("study").scenarios()
+    calm = replace(scenarios, numbers={**scenarios.numbers, "wind_max_ms": np.ones(8)})
+    run, needed = (simulated_classes(model.config, some) for some in (scenarios, calm))
+    assert needed.fraction[needed.phi > run.phi[run.fraction > 0].max()].sum() > 0.1
+    assert not any(map(np.any, model.outside(calm).values()))

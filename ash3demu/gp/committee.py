@@ -49,7 +49,7 @@ class Committee:
         z, trust = _standardised(x, self.lowest, self.highest, self.centre, self.scale)
         votes = np.array([member(z) for member in self.members] or [np.zeros(len(x))])
         learned = np.clip(self.typical_error * np.exp(self.log_error(z)), *_ERROR_WITHIN)
-        error = np.maximum(learned, votes.std(axis=0) / 2)
+        error = np.maximum(learned, votes.std(axis=0))
         return trust * votes.mean(axis=0), np.hypot(error, (1 - trust) * self.signal)
 
 

@@ -31,6 +31,7 @@ from ash3demu.gp.committee import MEMBERS, Committee, fit_committee
 from ash3demu.gp.gasp import Prediction
 from ash3demu.gp.sparse import SparseGP
 from ash3demu.parallel import in_parallel
+from ash3demu.physics.fines import LEAST_FRACTION
 from ash3demu.study.setup.config import Config, Sites
 from ash3demu.study.setup.planning import simulated_classes
 
@@ -101,8 +102,9 @@ class Physics:
             groups=len(np.unique(evidence.scenario[used])),
             learn_mean=cls.corrected,
         )
-        classes = simulated_classes(config, training.scenarios)
-        run = classes.phi[classes.fraction > 0]
+        # With automatic bins, a run's last size stands for all of the finer ones, so they count.
+        classes = training.scenarios.grain_classes(config.bins.sizes)
+        run = classes.phi[classes.fraction >= LEAST_FRACTION]
         model = cls(
             config,
             training.sites,
