@@ -103,7 +103,8 @@ def brute_force():
     rows = []
     for name, (volume, height, diffusivity, inputs, grid, keys) in SET_UPS.items():
         inputs = USUAL | {"height_km": height, "diffusivity_m2s": diffusivity} | inputs
-        tree = {"simulator": "builtin", "inputs": inputs | {"volume_km3": {"log": volume}}}
+        tree = {"seed": 2, "simulator": "builtin"}
+        tree |= {"inputs": inputs | {"volume_km3": {"log": volume}}}
         tree |= {"grid": grid, "sites": {"site": [3 * grid["cell_km"], 0]}} | keys
         with tempfile.TemporaryDirectory() as work:
             emulator = fitted_study(tree, Path(work))

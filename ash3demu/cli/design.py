@@ -34,12 +34,12 @@ def design(
     if runs is not None:
         check_run_count(runs)
     from ash3demu.study.design import design
-    from ash3demu.study.store.status import status
+    from ash3demu.study.store.database import row_count
 
-    made = status(design(loaded, output, runs=runs, seed=seed, table=table))
+    with design(loaded, output, runs=runs, seed=seed, table=table).reading() as db:
+        scenarios, units = row_count(db, "scenarios"), row_count(db, "units")
     click.echo(
-        f"Designed {made.runs:,} scenarios in {output}. They need "
-        f"{made.unit_runs['pending']:,} unit runs. "
+        f"Designed {scenarios:,} scenarios in {output}. They need {units:,} unit runs. "
         "Sizes with under a millionth of the mass are skipped."
     )
 

@@ -74,7 +74,7 @@ def design_unseen(config: Config, library: Library, folder: Path) -> Study:
 def _make(config: Config, folder: Path, new: _New) -> Study:
     with new_study(config, folder, new.scenarios) as db:
         _add(db, config, new)
-    return Study(folder)
+    return Study(folder, just_written=True)
 
 
 def _add(db: Database, config: Config, new: _New, known: Known | None = None) -> None:
@@ -138,7 +138,7 @@ def new_study(config: Config, folder: Path, inputs: Iterable[str]) -> Iterator[D
             database.set_meta(db, "config", config_to_store(config, folder))
             database.set_meta(db, "id", uuid4().hex)
             yield db
-        Study(draft).write_copies()
+        Study(draft, just_written=True).write_copies()
 
 
 def _new_scenarios(

@@ -32,19 +32,19 @@ _ALWAYS_CHECKED = ("sqlite_master", "meta", "designs", "batches", "units", "part
 class Study:
     """A study's folder, opened and checked."""
 
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: str | Path, *, just_written: bool = False) -> None:
         self.folder = Path(folder)
         self.record = self.folder / RECORD
         if not self.record.is_file():
             why = f"it has no {RECORD}" if self.folder.is_dir() else "there is no such folder"
             raise InputError(f"{folder} is not a study: {why}. Make one with `design`.")
-        self.check()
+        self.check(() if just_written else _ALWAYS_CHECKED)
 
-    def check(self) -> None:
+    def check(self, tables: tuple[str, ...] = _ALWAYS_CHECKED) -> None:
         """Refuse a damaged record, and tidy up after any command that was killed."""
         with self.reading() as db:
             database.check_format(db, self.record)
-            checksums.verify(db, *_ALWAYS_CHECKED)
+            checksums.verify(db, *tables)
             self._meta = database.get_meta(db)
         remove_leftovers(self.folder)
 
