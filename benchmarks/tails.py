@@ -99,6 +99,7 @@ def scored(trained, new):
     maps = compared_maps(ash3demu.fit(trained).model, test)
     volumes = test.scenarios["volume_km3"][: len(maps.hit)]
     thin, errors = maps.score(0.1), 100 * maps.summed_errors()
+    of_peak = abs(maps.emulated_mm - maps.simulated_mm).max(axis=1) / maps.simulated_mm.max(axis=1)
     return {
         "Phantom %": f"{thin['phantoms']:.2f}",
         "Missed %": f"{thin['misses']:.1f}",
@@ -107,6 +108,7 @@ def scored(trained, new):
         "At the vent": f"{100 * maps.hit[:, ~maps.places_km.any(axis=1)].mean():.0f}",
         "Map error %": f"{np.median(errors):.1f}",
         "Worst map": f"{errors.max():.0f}",
+        "Worst cell": f"{100 * of_peak.max():.0f}",
     }
 
 

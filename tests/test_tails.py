@@ -10,15 +10,18 @@ import pytest
 from helpers import DATA, case, cli, simulate, steps_of, write_config
 
 import ash3demu
+from ash3demu.core.inputs import WIND_INPUTS
 from ash3demu.core.weather import Profile
+from ash3demu.emulators.fitting import training_set
 from ash3demu.emulators.physics import tails
 from ash3demu.emulators.physics.steady.batch import edge_cells
 from ash3demu.emulators.physics.steady.saddle import saddlepoint
 from ash3demu.emulators.physics.steady.steps import step_of
+from ash3demu.emulators.scores import compared_maps
 from ash3demu.emulators.thresholds import Compared
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.builtin.simulator import Builtin
-from ash3demu.study.store.harvest import run_maps
+from ash3demu.study.store.harvest import read_results, run_maps
 
 HUGE = {
     "volume_km3": {"log": [1, 30]},
@@ -186,3 +189,24 @@ def test_validate_shows_phantom_ash(monkeypatch):
     assert found["phantoms"] > 1 and found["worst_probability_error"] > 0.3
     for text in (printed, Path("study/validation-fresh.html").read_text()):
         assert f"{found['phantoms']:.2f}" in text and "too high" in text
+
+
+def test_a_jet_above_the_column_does_not_thin_the_ash_near_the_vent():
+    """A trace of ash mixes up into it, which gives the deposit a long, faint tail."""
+    rows = ["height_km,u_ms,v_ms", "0,-7,-1", "4,-8,-2", "9,-3,0", "10.5,12,-14", "14,22,-20"]
+    Path("jet.csv").write_text("\n".join(rows))
+    inputs = dict.fromkeys(WIND_INPUTS) | {"height_km": [8.6, 9.6], "suzuki_a": 2}
+    config = write_config(
+        inputs=inputs | {"diffusivity_m2s": 2200, "grain_mean_phi": -1.5},
+        source="suzuki",
+        winds={"files": ["jet.csv"]},
+        bins={"phi": [-3, -1]},
+        grid={"cell_km": 0.5, "layer_km": 0.5, "x_km": [-12, 5], "y_km": [-8, 5]},
+        sites={"near": [-2, -1]},
+    )
+    study = ash3demu.design(config, "study", runs=8)
+    ash3demu.run(study)
+    model = ash3demu.fit(study).model
+    maps = compared_maps(model, training_set(study, read_results(study)))
+    thick = maps.simulated_mm > 0.03 * maps.simulated_mm.max(axis=1, keepdims=True)
+    assert (maps.emulated_mm[thick] / maps.simulated_mm[thick]).min() > 0.7

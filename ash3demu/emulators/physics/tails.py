@@ -58,6 +58,9 @@ def size_shares(survey: Survey, committee: Committee, cells: Ints) -> SizeShares
 def _doubt(survey: Survey, cells: Ints) -> Floats:
     """From 0 to 1. It is 0, which saves time, where the series is sound or its size is trifling."""
     trust = _ramp(survey.clearance(cells), *_TRUSTED)
+    # A broad plume's thick ash is no ripple, and the saddlepoint is poor beside a column's foot.
+    thick = _ramp(survey.prior[:, cells], *_THIN)
+    trust = np.where(survey.by_sheet[:, None], trust, np.maximum(trust, thick))
     trusted = survey.summed(trust * survey.prior[:, cells])[survey.scenario]
     at_stake = survey.fraction[:, None] * (survey.envelope[:, cells] + _UNSEEN)
     return (1 - trust) * _ramp(at_stake / (trusted + 1e-30), *_MATTERS)

@@ -47,9 +47,20 @@ def saddlepoint(step: Step, x: Ints, y: Ints) -> Floats:
             k, at_k, found = _search(step, hops, (0.0, 0.0), flat, x[i], y[i])
         log_bound = at_k.value - k[0] * x[i] - k[1] * y[i]
         if log_bound >= LOG_NOTHING:
-            determinant = abs(at_k.xx * at_k.yy - at_k.xy**2)
+            determinant = min(abs(at_k.xx * at_k.yy - at_k.xy**2), _widest(flat, x[i], y[i]))
             out[i] = np.exp(log_bound) / np.sqrt(1 + (2 * np.pi) ** 2 * determinant)
     return out
+
+
+@compiled
+def _widest(flat: _Jet, x: int, y: int) -> float:
+    """The largest det Λ'' that a deposit with one hump can have when it is tilted to (x, y).
+
+    A trace of ash that mixes up into a jet, and lands far away, can make Λ'' far larger without
+    thinning the deposit here. An exponential tail has a variance of its distance squared.
+    """
+    dx, dy = x - flat.x, y - flat.y
+    return (flat.xx + dx * dx) * (flat.yy + dy * dy) - (flat.xy + dx * dy) ** 2
 
 
 @compiled
