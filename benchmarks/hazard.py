@@ -140,7 +140,7 @@ def scale():
         work = Path(name)
         invent(1460).to_csv(work / "winds.csv", index=False)
         fitted_study(config, work)
-        for n in (100, 1000):
+        for n in (50, 200):
             cost = cli("hazard", work / "study", "-n", n, "-o", work / "out")
             print(
                 f"hazard, {n:,} scenarios of 11 sizes on 100 x 100 cells: {cost.wall_s:.0f} s, "

@@ -19,7 +19,15 @@ from ash3demu.study.setup.config import Config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIALS = {"st-helens.md": "msh_1980", "cerro-negro.md": "cerro_negro_1992"}
-SYNOPSES = ["emulators.md", "which-emulator.md", "hazard.md", "invert.md", "fuse.md", "winds.md"]
+SYNOPSES = [
+    "emulators.md",
+    "which-emulator.md",
+    "hazard.md",
+    "invert.md",
+    "fuse.md",
+    "winds.md",
+    "physics.md",
+]
 SMALL = {"design": ["-n", 16], "sensitivity": ["-n", 16], "hazard": ["-n", 4]}
 
 

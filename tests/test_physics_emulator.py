@@ -54,7 +54,7 @@ def test_any_distribution_is_a_sum_of_single_sizes(fitted):
     Path("in/new.csv").write_text(f"{','.join(ERUPTION)},grain_file\n{rows}")
     assert "up to 30.0%" in cli("predict", fitted, "in/new.csv", "-o", "out.csv").stderr
     found, a, b = pd.read_csv("out.csv"), single @ [0.2, 0.25, 0.55], single @ [0.25, 0.75, 0]
-    assert found["thickness_mm"].tolist() == pytest.approx([a, b, a])
+    assert found["thickness_mm"].tolist() == pytest.approx([a, b, a], rel=1e-5)  # float32
     assert found["grain_file"][1] == "b.csv"
     assert found["dominant_phi"][1] == np.argmax(single * [0.25, 0.75, 0]) - 1
 

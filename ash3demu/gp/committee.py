@@ -43,13 +43,14 @@ class Committee:
     log_error: SparseGP
     typical_error: float
     signal: float  # the function's own size, which is the error where nothing is known
+    spread_share: float = 1.0  # of the members' sd, which the error is never below
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean, and a typical error. Outside the inputs' span they fade to 0 and `signal`."""
         z, trust = _standardised(x, self.lowest, self.highest, self.centre, self.scale)
         votes = np.array([member(z) for member in self.members] or [np.zeros(len(x))])
         learned = np.clip(self.typical_error * np.exp(self.log_error(z)), *_ERROR_WITHIN)
-        error = np.maximum(learned, votes.std(axis=0))
+        error = np.maximum(learned, self.spread_share * votes.std(axis=0))
         return trust * votes.mean(axis=0), np.hypot(error, (1 - trust) * self.signal)
 
 

@@ -267,7 +267,8 @@ class Physics:
     @classmethod
     def from_tree(cls, tree: Tree, config: Config, sites: Sites) -> Self:
         """The model that `to_tree` was called on."""
-        committee = dict(tree["committee"])
+        # Format 1's members each predict without a quarter of the runs, and so differ more.
+        committee = {"spread_share": 0.5, **tree["committee"]}
         committee["members"] = [SparseGP(**gp) for _, gp in sorted(committee["members"].items())]
         committee["log_error"] = SparseGP(**committee["log_error"])
         coarsest, finest = tree["sizes"].tolist()
