@@ -40,7 +40,7 @@ class Emulated(DepositSource):
 
     @property
     def why_no_maps(self) -> str | None:
-        """Only the physics method has maps, and only of a study that was run."""
+        """Only the physics and field methods have maps, and only of a study that was run."""
         return self.emulator.why_no_maps
 
     def admit(self, scenarios: Scenarios, allow_extrapolation: bool) -> int:
