@@ -105,6 +105,19 @@ def test_a_map_that_the_trials_made_too_small_is_widened(monkeypatch):
     assert found.exceedance.sum() == pytest.approx(expected.exceedance.sum(), rel=1e-3)
 
 
+def test_trials_find_the_whole_length_of_a_narrow_plume():
+    inputs = {"volume_km3": 1e-4, "height_km": 8, "duration_h": 1, "diffusivity_m2s": 0}
+    inputs |= {"grain_mean_phi": 0, "grain_sd_phi": 1.5, "particle_density_kgm3": 1400}
+    inputs |= {"wind_peak_km": 10, "wind_width_km": 9, "wind_max_ms": 15, "wind_from_deg": 215}
+    config = ash3demu.load_config({"inputs": inputs, "grid": {"cell_km": 1, "layer_km": 1}})
+    scenarios, least_mm, found = latin_hypercube(config, 40, 1), np.full(40, 0.01), []
+    wide = Grid(1.0, -10, 400, -10, 400)
+    nested.NestedRuns(config, wide).run(scenarios.take([0]), least_mm, found.append)
+    needed = extent.around(found[0].on_grid > 0.01, wide, 1).joined(config.map_grid)
+    chosen = extent.reached_by_trials(config, scenarios, least_mm)
+    assert chosen.contains(needed) and chosen.cells < 2 * needed.cells
+
+
 def test_a_map_that_is_too_small_is_given_up_after_its_first_batch(monkeypatch):
     config = ash3demu.load_config(DATA / "no-diffusion.yaml").changed(bins={"phi": [0, 0]})
     monkeypatch.setattr(extent, "reached_by_trials", lambda config, *_: config.map_grid)
