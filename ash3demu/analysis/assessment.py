@@ -16,6 +16,7 @@ from ash3demu.analysis.mixing import mixed_columns, mixed_histogram
 from ash3demu.analysis.population import Population
 from ash3demu.arrays import Bools, Floats
 from ash3demu.errors import InputError
+from ash3demu.formats.units import UNIT_NAMES
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -70,7 +71,7 @@ class Hazard:
     @property
     def unit(self) -> str:
         """The unit of the thresholds."""
-        return "kg/m²" if self.quantity == "load" else "mm"
+        return UNIT_NAMES[self.quantity]
 
     def to_xarray(self) -> "xr.Dataset":
         """Its maps with their units and coordinates, as in hazard.nc."""

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ash3demu.formats.files import replacing, writing_to
+from ash3demu.formats.files import write_arrays
 
 FOLDER = ".ash3demu-progress"
 _LEAST_GAP_S, _SHARE_OF_TIME = 5.0, 0.05
@@ -50,10 +50,7 @@ class Checkpoint:
         """Save them if that is due. After any save, the last is due too."""
         started = monotonic()
         if self._path and (started > self._due or (last and self._saved)):
-            with writing_to(self._path):
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self._path) as partial, partial.open("wb") as file:
-                np.savez(file, **{key: owner[name] for key, owner, name in self._arrays()})
+            write_arrays(self._path, {key: owner[name] for key, owner, name in self._arrays()})
             self._saved = True
             self._due = monotonic() + max(_LEAST_GAP_S, (monotonic() - started) / _SHARE_OF_TIME)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ash3demu.analysis.population import Population
 from ash3demu.arrays import Floats, Ints
-from ash3demu.core.inputs import AMOUNTS, DENSITIES, START, WEIGHT_INPUTS, WIND_FILE
+from ash3demu.core.inputs import ALL_AMOUNTS, DENSITIES, START, WEIGHT_INPUTS, WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.study.setup.drawing import latin_hypercube, scenarios_at, varied_inputs
 from ash3demu.study.setup.library import Library
@@ -87,7 +87,7 @@ class SharingRuns(Draws):
     def _axes(self) -> tuple[list[int], list[int]]:
         """The axes of the unit cube that need a run, from the weather's on, and the others."""
         config, names = self.population.config, self._names
-        amount = {*AMOUNTS, "volume_factor", *DENSITIES}
+        amount = {*ALL_AMOUNTS, *DENSITIES}
         shared = set(WEIGHT_INPUTS) if config.bins.run == "separate" else set(amount)
         if config.source == "umbrella":
             shared -= amount - {"deposit_density_kgm3"}

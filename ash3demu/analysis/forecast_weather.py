@@ -87,10 +87,7 @@ def _start_h(start: object) -> float | None:
 
 
 def _follow_h(config: Config, after_h: float) -> float:
-    if pulses := config.pulses:
-        longest_h = float((pulses.table.start_h + pulses.table.duration_h).max())
-    else:
-        longest_h = config.inputs["duration_h"].high
+    longest_h = config.pulses.table.end_h if config.pulses else config.inputs["duration_h"].high
     return config.follow_h or min(longest_h + after_h, 1000.0)
 
 

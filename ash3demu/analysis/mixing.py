@@ -111,9 +111,7 @@ class MixedMaps:
 
 def _interpolation(grid: Grid, points_km: Floats) -> tuple[csr_array, Bools]:
     """The matrix from a map to points, or to the edge nearest them, and which are on the map."""
-    x, y, weights = grid.corners(points_km)
-    cells = (y - grid.south) * grid.shape[1] + x - grid.west
+    cells, weights = grid.flat_corners(points_km)
     rows = np.arange(len(cells)).repeat(cells.shape[1])
     matrix = csr_array((weights.ravel(), (rows, cells.ravel())), (len(cells), grid.cells))
-    i, j = grid.to_cells(points_km).round(4).T
-    return matrix, (grid.west <= i) & (i <= grid.east) & (grid.south <= j) & (j <= grid.north)
+    return matrix, grid.has_cells(*grid.to_cells(points_km).round(4).T)

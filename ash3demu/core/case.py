@@ -35,6 +35,11 @@ class Densities(NamedTuple):
     magma_kgm3: float
     deposit_kgm3: float
 
+    @property
+    def bulking(self) -> float:
+        """The volume of the deposit over that of the magma."""
+        return self.magma_kgm3 / self.deposit_kgm3
+
 
 @dataclass(frozen=True)
 class Case:
@@ -75,7 +80,7 @@ class Case:
     @cached_property
     def mm_per_cell(self) -> Any:
         """The thickness if the whole km³ fell in one cell. In degrees, shaped (row, 1)."""
-        bulking, grid = self.densities.magma_kgm3 / self.densities.deposit_kgm3, self.grid
+        bulking, grid = self.densities.bulking, self.grid
         if grid.degrees:
             area_km2 = grid.degrees.ground_area_km2(grid.lat, self.domain.layer_km)
             return 1e6 * bulking / area_km2[:, None]
@@ -92,6 +97,11 @@ class Case:
         """When a run stops even with ash aloft: at `follow_h`, or where its weather ends."""
         limit_h = self.follow_h or timestep.MAX_SIMULATED_H
         return min(limit_h, float(self.cut.hours[-1])) if self.cut else limit_h
+
+    @property
+    def stops_short(self) -> bool:
+        """Whether the weather or the limit of time sets `until_h`, and not `follow_h`."""
+        return self.until_h < (self.follow_h or np.inf) - 1e-4
 
     @property
     def class_cutoff(self) -> float:

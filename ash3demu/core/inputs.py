@@ -65,12 +65,13 @@ AGGREGATES = ("aggregate_fraction", "aggregate_from_phi", "aggregate_mean_phi", 
 AGGREGATE_GRAINS = ("aggregate_density_kgm3", "aggregate_shape_factor")  # else the particles'
 DENSITIES = ("magma_density_kgm3", "deposit_density_kgm3")
 AMOUNTS = ("volume_km3", "mass_kg", "mastin_factor")  # any one says how much erupts
+ALL_AMOUNTS = (*AMOUNTS, "volume_factor")  # with that of a table of pulses
 OF_PULSES = (*AMOUNTS, "height_km", "duration_h")  # what a table of pulses replaces
 # All that a user's own control file can follow, besides a start and inputs of its own.
 OF_OWN_SETUP = (*OF_PULSES, *PULSE_FACTORS, *DENSITIES, "diffusivity_m2s", "suzuki_a", "ground_km")
 # These choose and weight a scenario's cases, and leave its wind and column as they are.
 WEIGHT_INPUTS = (
-    *(*AMOUNTS, "volume_factor", *DENSITIES),
+    *(*ALL_AMOUNTS, *DENSITIES),
     *(*GRAIN_INPUTS, *AGGREGATES, *AGGREGATE_GRAINS, GRAIN_FILE),
 )
 

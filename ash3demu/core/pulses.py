@@ -24,6 +24,11 @@ class PulseTable(NamedTuple):
         """Each pulse's share of the eruption."""
         return np.asarray(self.amount / self.amount.sum())
 
+    @property
+    def end_h(self) -> float:
+        """From the start to the last end."""
+        return float((self.start_h + self.duration_h).max())
+
     def totals(self, inputs: Mapping[str, Floats]) -> dict[str, Floats]:
         """Scenarios' whole volume, highest column, and time from the start to the last end."""
         amount = {self.amount_name: self.amount.sum() * inputs["volume_factor"]}
@@ -31,7 +36,7 @@ class PulseTable(NamedTuple):
         return {
             "volume_km3": volume_from(self.amount_name, {**inputs, **amount}),
             "height_km": height_km,
-            "duration_h": np.full(len(height_km), (self.start_h + self.duration_h).max()),
+            "duration_h": np.full(len(height_km), self.end_h),
         }
 
     def inputs_of(self, pulse: int, inputs: Mapping[str, Floats]) -> dict[str, Floats]:

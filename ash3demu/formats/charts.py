@@ -8,10 +8,8 @@ import numpy as np
 from pyproj import CRS, Transformer
 
 from ash3demu.arrays import Floats
-from ash3demu.formats.places import Place
+from ash3demu.formats.places import WGS84, Place
 from ash3demu.physics.grid import Grid
-
-WGS84 = "EPSG:4326"
 
 
 class Axes2D(NamedTuple):

@@ -12,14 +12,14 @@ from pyproj import CRS
 from ash3demu.arrays import Floats
 from ash3demu.errors import InputError
 from ash3demu.formats.ash3d_output import ash3d_cells, from_ash3d
-from ash3demu.formats.charts import WGS84, Chart
+from ash3demu.formats.charts import Chart
 from ash3demu.formats.esri import is_esri_grid, read_esri_grid
 from ash3demu.formats.frames import Frame
 from ash3demu.formats.header import Columns
 from ash3demu.formats.maps import DENSITY
 from ash3demu.formats.netcdf import floats, is_netcdf, users_dataset
 from ash3demu.formats.observations import read_located
-from ash3demu.formats.places import Place
+from ash3demu.formats.places import WGS84, Place
 from ash3demu.formats.times import Times, count_times, read_distinct_times
 from ash3demu.formats.units import CF_UNITS, DEPOSIT, Quantity, deposit_column, spellings
 

@@ -4,11 +4,13 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+import numpy as np
 
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.formats.guard import Output, check_new_folder, note_input
@@ -164,6 +166,14 @@ def writing_to(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise Ash3demuError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write a .npz file, whole or not at all, and make its folder if need be."""
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -22,6 +22,11 @@ _WITH_MARK = {  # a number with this decimal mark, and any unit after it
 }
 
 
+def two_figures(value: float) -> str:
+    """A number as text, to two significant figures and with grouped thousands."""
+    return f"{float(f'{value:.2g}'):,.10g}"
+
+
 def number_and_unit(cell: str, mark: str) -> tuple[float, str]:
     """A cell's number under this decimal mark, or NaN, and whatever word follows it."""
     if not (match := _WITH_MARK[mark].fullmatch(cell.translate(TYPED))):

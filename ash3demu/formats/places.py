@@ -21,7 +21,7 @@ from ash3demu.formats.table import Table, read_table
 POSITIONS = (("x_km", "y_km"), ("lon", "lat"), ("longitude", "latitude"), ("easting", "northing"))
 POSITION_COLUMNS = tuple(name for pair in POSITIONS for name in pair)
 SITE_COLUMNS = NAMES
-_WGS84 = "EPSG:4326"
+WGS84 = "EPSG:4326"
 _HEMISPHERE = re.compile(r"(?:[\W_]|deg)([nsew]|north|south|east|west)(?![a-z])")
 _MINUTES = re.compile(r"(lon|lat)\w*m(in(utes?)?)?|min(utes?)?")
 _PART = r"(\d+(?:[.,]\d*)?|\.\d+)"
@@ -44,7 +44,7 @@ def projected_to_degrees(crs: str, easting: Floats, northing: Floats) -> tuple[F
         stated = CRS.from_user_input(crs)
         if not stated.is_projected:
             raise InputError(f"The CRS {crs} is not a projection, so it has no eastings.")
-        lon, lat = Transformer.from_crs(stated, _WGS84, always_xy=True).transform(easting, northing)
+        lon, lat = Transformer.from_crs(stated, WGS84, always_xy=True).transform(easting, northing)
     except ProjError as error:
         raise InputError(f"'{crs[:80]}' is not a known CRS. An example is EPSG:32616.") from error
     if not np.isfinite([lon, lat]).all():
@@ -71,7 +71,7 @@ class Place:
 
     @cached_property
     def _to_grid(self) -> Transformer:
-        return Transformer.from_crs(_WGS84, self.grid_crs("km"), always_xy=True)
+        return Transformer.from_crs(WGS84, self.grid_crs("km"), always_xy=True)
 
     def to_km(self, lon: Floats, lat: Floats) -> Floats:
         """Longitudes and latitudes as km east and north, shaped (point, 2)."""

@@ -60,8 +60,7 @@ def towns_in_range(grid: Grid, place: Place, most: int = 20) -> dict[str, FromVe
     """
     reach_km = float(np.hypot(*grid.centres_km.T).max())
     towns = towns_near(place, reach_km)
-    i, j = grid.to_cells(towns.km).T
-    towns = towns.where((grid.west <= i) & (i <= grid.east) & (grid.south <= j) & (j <= grid.north))
+    towns = towns.where(grid.has_cells(*grid.to_cells(towns.km).T))
     at = towns.km @ [1, 1j]
     far_km = abs(at) + _NEAR * reach_km
     weight = towns.people / far_km**2

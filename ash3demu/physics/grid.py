@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ash3demu.arrays import Floats, Ints
+from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.physics.placement import Placement
 from ash3demu.physics.sphere import EARTH_RADIUS_KM, KM_PER_DEGREE, Degrees
 
@@ -111,8 +111,15 @@ class Grid(NamedTuple):
 
     def holds(self, x_km: float, y_km: float) -> bool:
         """Whether a point lies within the outermost cell centres."""
-        i, j = self.to_cells(np.array([[x_km, y_km]]))[0].round(9)
-        return bool(self.west <= i <= self.east and self.south <= j <= self.north)
+        return bool(self.has_cells(*self.to_cells(np.array([[x_km, y_km]]))[0].round(9)))
+
+    def has_cells(self, i: Floats | Ints, j: Floats | Ints) -> Bools:
+        """The same for points that are counted in cells east and north of the vent's."""
+        return (self.west <= i) & (i <= self.east) & (self.south <= j) & (j <= self.north)
+
+    def flat_index(self, i: Ints, j: Ints) -> Ints:
+        """Where these cells are in a map that is laid out by rows from the south-west."""
+        return (j - self.south) * self.shape[1] + i - self.west
 
     def widened(self, cells: int) -> "Grid":
         """The grid with so many more cells on every side."""
@@ -161,6 +168,11 @@ class Grid(NamedTuple):
         steps = np.array([[0, 1, 0, 1], [0, 0, 1, 1]])
         x, y = (first[:, :, None] + steps).transpose(1, 0, 2)
         return x, y, (1 - abs(x - cells[:, :1])) * (1 - abs(y - cells[:, 1:]))
+
+    def flat_corners(self, points_km: Floats) -> tuple[Ints, Floats]:
+        """The same, with each cell as its `flat_index`."""
+        x, y, weights = self.corners(points_km)
+        return self.flat_index(x, y), weights
 
     def interpolate(self, field: Floats, points_km: Floats) -> Floats:
         """Bilinear values of a (..., y, x) field at (n, 2) points that the grid holds."""

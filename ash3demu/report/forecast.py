@@ -64,9 +64,7 @@ def assumptions(forecast: Forecast) -> list[str]:
         table = config.pulses.table
         amount = f"{span('volume_factor', table.amount.sum())} {_AMOUNT_UNITS[table.amount_name]}"
         height = span("height_factor", table.height_km.max())
-        lasting = (
-            f"in {len(table.start_h)} pulses over {(table.start_h + table.duration_h).max():g} h"
-        )
+        lasting = f"in {len(table.start_h)} pulses over {table.end_h:g} h"
     else:
         drawn = " to ".join(dict.fromkeys(f"{end:.2g}" for end in forecast.volume_km3))
         stated = (f"{span(n)} {unit}" for n, unit in _AMOUNT_UNITS.items() if n in config.inputs)

@@ -14,6 +14,7 @@ from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import write_map_file
+from ash3demu.formats.numerals import two_figures
 from ash3demu.formats.table import write_table
 from ash3demu.physics.arrival import ARRIVED_MM
 from ash3demu.report.hazard_figures import hazard_figures
@@ -88,7 +89,7 @@ def sorted_notes(notes: Sequence[str]) -> dict[str, list[str]]:
 
 def rounded(value: float) -> str:
     """To two figures, or a dash for no value."""
-    return f"{float(f'{value:.2g}'):,.10g}" if np.isfinite(value) else "-"
+    return two_figures(value) if np.isfinite(value) else "-"
 
 
 def percent(share: float) -> str:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from ash3demu.analysis.inversion.convergence import DISCREPANCY
 from ash3demu.analysis.inversion.invert import Inversion
 from ash3demu.analysis.inversion.summary import MedianMap, unwrapped
-from ash3demu.analysis.inversion.verdict import agreement, as_factor
+from ash3demu.analysis.inversion.verdict import agreement
 from ash3demu.arrays import Floats
 from ash3demu.core.gridded import date_labels, label_hours
 from ash3demu.core.inputs import START, WIND_FILE
@@ -18,6 +18,7 @@ from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, map_dataset, variable, write_map_file
+from ash3demu.formats.numerals import two_figures
 from ash3demu.formats.table import write_table
 from ash3demu.formats.units import UNIT_NAMES
 from ash3demu.report.figures import POINT, TRUTH, draw_pairs, frame_pairs, panel_grid
@@ -67,7 +68,7 @@ def agreement_lines(found: Inversion) -> list[str]:
             f"Of {len(rows):,} {'held-out' if held else 'fitted'} sites, "
             f"{shares['within_factor_2']:.0%} are within a factor of 2, and "
             f"{shares['within_interval']:.0%} inside their 95% interval, which spans a factor of "
-            f"{as_factor(shares['interval_factor'])} at the median."
+            f"{two_figures(shares['interval_factor'])} at the median."
         )
     return lines
 

@@ -60,7 +60,7 @@ def population_facts(population: Population) -> dict[str, object]:
     if pulses := config.pulses:
         table = pulses.table
         about = (
-            f"{len(table.start_h)} in {(table.start_h + table.duration_h).max():g} h, up to "
+            f"{len(table.start_h)} in {table.end_h:g} h, up to "
             f"{table.height_km.max():g} km high, with {table.amount_name} {table.amount.sum():.3g}"
         )
         facts.append(("pulses", about))

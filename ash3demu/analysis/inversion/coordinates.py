@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ash3demu.arrays import Floats
-from ash3demu.core.inputs import AMOUNTS, WIND_FILE
+from ash3demu.core.inputs import ALL_AMOUNTS, WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.sources import source_layer
 from ash3demu.study.setup.config import Config
@@ -63,7 +63,7 @@ class Coordinates:
 def _scaling(config: Config) -> tuple[str, ...]:
     """The inputs to which thickness is in proportion. An umbrella spreads further with more ash."""
     linear = config.own_setup.linear if config.own_setup else config.source != "umbrella"
-    return (*AMOUNTS, "volume_factor") if linear else ()
+    return ALL_AMOUNTS if linear else ()
 
 
 def _wind_axes(config: Config, library: Library) -> Floats:

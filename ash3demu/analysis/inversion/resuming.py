@@ -11,7 +11,7 @@ import numpy as np
 from ash3demu.analysis.inversion.sampling import State
 from ash3demu.analysis.inversion.target import Target
 from ash3demu.analysis.population import Population
-from ash3demu.formats.files import replacing, writing_to
+from ash3demu.formats.files import write_arrays
 from ash3demu.formats.observations import Observations
 from ash3demu.version import __version__
 
@@ -59,10 +59,7 @@ class Checkpoint:
     def save(self, state: State) -> None:
         """Replace the stored state, whole or not at all."""
         if self._path:
-            with writing_to(self._path):
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(self._path) as partial, partial.open("wb") as file:
-                np.savez(file, problem=self._problem, **vars(state))
+            write_arrays(self._path, {"problem": self._problem, **vars(state)})
 
     def discard(self) -> None:
         """Remove the file, and a folder that was made only for it."""

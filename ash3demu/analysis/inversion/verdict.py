@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ash3demu.formats.numerals import two_figures
+
 # Normal errors with this sd, a factor of 2.7, leave half of the sites within a factor of 2.
 _MOST_DISCREPANCY, _LEAST_WITHIN_2 = 1.0, 0.5
 _FEWEST_JUDGED = 10  # fewer sites can miss by chance
@@ -28,11 +30,6 @@ def agreement(fit: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def as_factor(factor: float) -> str:
-    """A factor as text, to two digits."""
-    return f"{float(f'{factor:.2g}'):,.10g}"
-
-
 def failure(fit: pd.DataFrame, discrepancy_sd: float) -> str | None:
     """A plain statement that the model cannot explain the deposit, unless it can.
 
@@ -45,7 +42,7 @@ def failure(fit: pd.DataFrame, discrepancy_sd: float) -> str | None:
             kind = "held-out" if held else "fitted"
             reasons.append(f"only {share:.0%} of the {kind} measurements are within a factor of 2")
     if discrepancy_sd > _MOST_DISCREPANCY:
-        reasons.append(f"the typical miss is a factor of {as_factor(np.exp(discrepancy_sd))}")
+        reasons.append(f"the typical miss is a factor of {two_figures(np.exp(discrepancy_sd))}")
     if not reasons:
         return None
     return (

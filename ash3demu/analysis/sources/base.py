@@ -181,9 +181,7 @@ class DepositSource(ABC):
     @cached_property
     def site_corners(self) -> tuple[Ints, Floats]:
         """The four cells of the study's map around each site, with their weights."""
-        grid = self.config.map_grid
-        x, y, weights = grid.corners(np.array(list(self.sites.values())))
-        return (y - grid.south) * grid.shape[1] + x - grid.west, weights
+        return self.config.map_grid.flat_corners(np.array(list(self.sites.values())))
 
     def read_off(self, rows: Ints, on_study_map: Floats, on_grid: Floats | None) -> Deposits:
         """Deposits whose values at the sites are interpolated from the study's map."""

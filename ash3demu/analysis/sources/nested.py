@@ -176,8 +176,7 @@ class NestedRuns:
 
     def _prepared(self, case: Case, least_mm: float, has_sites: bool) -> tuple[Case, float]:
         """With the share of its ash in one cell of air that is too little to matter."""
-        bulking = case.densities.magma_kgm3 / case.densities.deposit_kgm3
-        share = least_mm * bulking / float(np.max(case.mm_per_cell))
+        share = least_mm * case.densities.bulking / float(np.max(case.mm_per_cell))
         trace = min(share * (_ROUGH_TRACE if self.rough else _TRACE), _MOST_TRACE)
         self.coarsened |= case.grid.cell_km > 1.5 * self.config.grid.cell_km
         timed = self._around_sites if self.timing and has_sites else None

@@ -52,12 +52,11 @@ def _patch(case: Case, trace: float, rough: bool) -> Patch:
         growth = Growth(hours, marks.reshape(-1, *timed.shape))
     # On a flat grid, the limit of time ends a run at the last whole step before it.
     stopped = deposit._replace(simulated_h=deposit.simulated_h + case.step_h).stopped_early(case)
-    bulking = case.densities.magma_kgm3 / case.densities.deposit_kgm3
     return Patch(
         case.grid,
-        (thickness_mm / bulking).astype(np.float32),
+        (thickness_mm / case.densities.bulking).astype(np.float32),
         deposit.aloft_km3 if stopped else 0.0,
-        stopped and case.until_h < (case.follow_h or np.inf) - 1e-4,
+        stopped and case.stops_short,
         growth,
         timed,
     )
@@ -112,7 +111,7 @@ def _growth_at(patches: Sequence[Patch], x_km: Floats, y_km: Floats) -> tuple[Fl
         timed, growth = patch.timed, patch.growth
         assert timed and growth
         i, j = (np.round(km / timed.cell_km).astype(int) for km in (x_km, y_km))
-        on = (timed.west <= i) & (i <= timed.east) & (timed.south <= j) & (j <= timed.north)
+        on = timed.has_cells(i, j)
         at = j[on] - timed.south, i[on] - timed.west
         mm[on, k] = patch.grid.crop(patch.thickness_mm, timed)[at]
         hours[on, k] = growth._replace(marks=growth.marks[:, at[0], at[1]]).share_hours()

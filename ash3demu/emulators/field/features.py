@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats
-from ash3demu.core.inputs import AMOUNTS, DENSITIES, PULSE_START, START, WEIGHT_INPUTS
+from ash3demu.core.inputs import ALL_AMOUNTS, DENSITIES, PULSE_START, START, WEIGHT_INPUTS
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.sources import source_layer
 from ash3demu.study.setup.config import Config
@@ -15,7 +15,7 @@ from ash3demu.study.setup.planning import by_pulse, simulated_classes
 # These reach a part through its window of time, its height or its grains.
 _STOOD_FOR = (START, PULSE_START, "duration_h", "height_km", "height_factor", "ground_km")
 _OF_GRAINS = ("particle_density_kgm3", "shape_factor")
-_SCALES = (*AMOUNTS, "volume_factor", *DENSITIES)
+_SCALES = (*ALL_AMOUNTS, *DENSITIES)
 _BY_LOGARITHM = 20.0  # an input whose range spans more than this factor
 
 

@@ -92,9 +92,7 @@ class Field(Model):
         return Prediction(mean, (upper - lower) / (2 * _Z95), np.minimum(lower, mean), upper)
 
     def _corners(self, sites: Sites) -> tuple[Ints, Floats]:
-        grid = self.config.map_grid
-        x, y, mix = grid.corners(np.array(list(sites.values())))
-        return (y - grid.south) * grid.shape[1] + x - grid.west, mix
+        return self.config.map_grid.flat_corners(np.array(list(sites.values())))
 
     def at(self, scenarios: Scenarios, sites: Sites) -> Answer:
         """The deposit at any sites on the map, from the four cells around each."""

@@ -54,7 +54,7 @@ class Probes(NamedTuple):
         used = mix.any(axis=0)
         x, y = (np.where(mix > 0, v, v[np.arange(len(v)), mix.argmax(1), None]) for v in (x, y))
         window = grid.spanning(*map(int, (x.min(), x.max(), y.min(), y.max()))).widened(RIM)
-        cells = (y - window.south) * window.shape[1] + x - window.west
+        cells = window.flat_index(x, y)
         return cls(window, cells[:, used], mix[:, used], points_km)
 
     def nearness(self, others_km: Floats, reach_cells: float = _NEAR_CELLS) -> Floats:

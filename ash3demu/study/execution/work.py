@@ -42,7 +42,7 @@ class Worker(NamedTuple):
             seconds = monotonic() - deadline.started
             return Outcome(task.unit, failure.status, seconds, str(failure), files=failure.files)
         aloft = deposit.aloft_km3 if deposit.stopped_early(case) else None
-        cut_short = bool(aloft and case.until_h < (case.follow_h or np.inf) - 1e-4)
+        cut_short = bool(aloft and case.stops_short)
         if case.own:  # all that is neither on the map nor off it, for whatever reason
             aloft, cut_short = max(round(1 - deposit.landed_km3 - deposit.outflow_km3, 9), 0), False
         if cut_short and task.more_weather:

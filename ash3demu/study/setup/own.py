@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ash3demu.core.gridded import label_hours
-from ash3demu.core.inputs import AMOUNTS, PULSE_FACTORS, START
+from ash3demu.core.inputs import ALL_AMOUNTS, AMOUNTS, PULSE_FACTORS, START
 from ash3demu.errors import InputError
 from ash3demu.formats.ash3d_control import Control
 from ash3demu.physics.placement import DEGREES, FLAT, Placement
@@ -192,7 +192,7 @@ def _scales_with_amount(template: str, inputs: Mapping[str, float], control: Con
     varied = (name in THRESHOLDS and "{" in value for name, value in parameters_set(template))
     if control.source.startswith("umbrella") or any(raised) or any(varied):
         return False
-    amounts = {name: 2 * inputs[name] for name in (*AMOUNTS, "volume_factor") if name in inputs}
+    amounts = {name: 2 * inputs[name] for name in ALL_AMOUNTS if name in inputs}
     return _shape_of(filled(template, {**inputs, **amounts})) == _shape_of(control)
 
 

@@ -135,8 +135,7 @@ def timed(study: Study, results: Results) -> Results:
     config, grid = study.config, study.config.map_grid
     times = np.concatenate(list(summed_times(study, "site_values", len(config.sites), results)))
     if added := list(results.sites.values())[len(config.sites) :]:
-        x, y, weights = grid.corners(np.array(added))
-        corners = (y - grid.south) * grid.shape[1] + x - grid.west, weights
+        corners = grid.flat_corners(np.array(added))
         at_added = np.concatenate(list(summed_times(study, "maps", grid.cells, results, corners)))
         times = np.concatenate([times, at_added], axis=-1)
     return replace(results, arrival_h=times[:, 0], end_h=times[:, 1])

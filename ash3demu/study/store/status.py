@@ -42,9 +42,7 @@ class Status:
     seconds_left: float | None  # with as many jobs as last time; None before any run
     walls_near: int  # scenarios for which the stated extent is too small
     ringing: int  # scenarios with a size whose time step is long enough to ring
-    most_aloft: (
-        float  # the largest share of a scenario's ash that was aloft or yet to erupt at its end
-    )
+    most_aloft: float  # the largest share of a scenario's ash still aloft or unerupted at its end
     own_setup: bool  # whose runs end where Ash3d ends them, and not only at `follow_h`
     simulators: list[dict[str, Any]]
     designs: list[dict[str, Any]]
