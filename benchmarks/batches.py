@@ -17,10 +17,10 @@ from threading import Event
 from common import COMMAND, DATA, cli, measure, run_chosen
 
 import ash3demu
+from ash3demu.config.planning import cases_to_run
 from ash3demu.core.eruption import Grain
 from ash3demu.simulators.base import Deadline, Identity
 from ash3demu.simulators.registry import SIMULATORS, get_simulator
-from ash3demu.study.setup.planning import cases_to_run
 
 CONFIG = DATA / "single-sizes.yaml"  # the Setting Two grid, and one unit run per scenario
 QUIET = {"stderr": subprocess.DEVNULL}

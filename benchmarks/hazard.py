@@ -16,7 +16,7 @@ from make_winds import invent
 
 import ash3demu
 from ash3demu.analysis.draws import STREAM
-from ash3demu.study.setup.drawing import latin_hypercube
+from ash3demu.config.drawing import latin_hypercube
 from ash3demu.study.store.results import run_maps
 
 DRAWS = 100

@@ -20,12 +20,12 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 import ash3demu
+from ash3demu.config.drawing import latin_hypercube
+from ash3demu.config.planning import cases_to_run
 from ash3demu.core.eruption import Grain
 from ash3demu.gp.fitting import fit_gasp
 from ash3demu.simulators.base import Deadline
 from ash3demu.simulators.registry import get_simulator
-from ash3demu.study.setup.drawing import latin_hypercube
-from ash3demu.study.setup.planning import cases_to_run
 
 KEPT = ROOT / "build" / "bench"
 ASH3D = shutil.which(os.environ.get("ASH3D", "Ash3d"))

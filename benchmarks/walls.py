@@ -10,6 +10,8 @@ import sys
 import numpy as np
 
 import ash3demu
+from ash3demu.config.drawing import latin_hypercube
+from ash3demu.config.planning import cases_to_run
 from ash3demu.core.eruption import Grain
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.base import Deadline
@@ -17,8 +19,6 @@ from ash3demu.simulators.builtin.layout import Layout
 from ash3demu.simulators.builtin.region import MASS
 from ash3demu.simulators.builtin.solver import solve
 from ash3demu.simulators.builtin.sweeps import advance
-from ash3demu.study.setup.drawing import latin_hypercube
-from ash3demu.study.setup.planning import cases_to_run
 
 EMPTY = 1e-9  # of the ash: a map with less in its fullest cell is judged against this
 

@@ -16,8 +16,8 @@ from common import cli, run_chosen
 from weather import ASH3D
 
 import ash3demu
+from ash3demu.config.planning import cases_to_run
 from ash3demu.core.gridded import Area
-from ash3demu.study.setup.planning import cases_to_run
 from ash3demu.weather.made_up import write_made_up
 
 AREA = Area(-130, -115, 39, 54)

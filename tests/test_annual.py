@@ -20,8 +20,8 @@ from ash3demu.analysis.hazard import asking, assess
 from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources import patches
 from ash3demu.analysis.sources.base import DepositSource
+from ash3demu.config.library import Library
 from ash3demu.core.weather import Profile
-from ash3demu.study.setup.library import Library
 
 ONE_WIND = {**ONE_SIZE, "height_km": 8, "wind_max_ms": 9, "volume_km3": 1}
 VENT = {"lon": 179.95, "lat": -16.8}

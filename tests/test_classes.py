@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ash3demu
-from ash3demu.study.setup.drawing import latin_hypercube
-from ash3demu.study.setup.planning import case_of, make_plan
+from ash3demu.config.drawing import latin_hypercube
+from ash3demu.config.planning import case_of, make_plan
 
 TABLE = DATA / "aggregates.csv"
 MEASURED = dict.fromkeys(["grain_mean_phi", "grain_sd_phi", "particle_density_kgm3"])

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ash3demu
+from ash3demu.config.planning import simulated_classes
 from ash3demu.physics.grid import Grid
 from ash3demu.simulators.base import Deadline
 from ash3demu.simulators.builtin.simulator import Builtin
 from ash3demu.simulators.builtin.solver import solve
-from ash3demu.study.setup.planning import simulated_classes
 
 FINE = {"grain_mean_phi": 2, "grain_sd_phi": 2, "volume_km3": 0.1}
 SMALL = {"cell_km": 4, "layer_km": 1.5, "x_km": [-24, 24], "y_km": [-48, 16]}

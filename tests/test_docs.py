@@ -14,9 +14,9 @@ from helpers import FIELD, ROOT, cli, needs_field
 from own_setups import write_control
 
 from ash3demu.cli import main
+from ash3demu.config.config import Config
 from ash3demu.core.inputs import INPUTS
 from ash3demu.formats.observations import TableOptions, read_observations
-from ash3demu.study.setup.config import Config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIALS = {"st-helens.md": "msh_1980", "cerro-negro.md": "cerro_negro_1992"}

@@ -12,8 +12,8 @@ from pyproj import Geod
 from scipy.stats import truncnorm
 
 import ash3demu
+from ash3demu.config.sections import Range
 from ash3demu.core.grains import grain_classes
-from ash3demu.study.setup.sections import Range
 
 
 def test_mass_is_another_way_to_give_volume_and_load_another_way_to_give_thickness():

@@ -14,8 +14,8 @@ from test_hazard_weather import ONE_PULSE, volcano
 
 import ash3demu
 from ash3demu.analysis.draws import STREAM
+from ash3demu.config.drawing import latin_hypercube
 from ash3demu.core.gridded import Area
-from ash3demu.study.setup.drawing import latin_hypercube
 from ash3demu.weather.record import open_members
 
 START = "2021-05-31T03:00"

@@ -15,11 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ash3demu
+from ash3demu.config.starts import starts_at
 from ash3demu.core.gridded import Area, label_hours
 from ash3demu.simulators.registry import get_simulator
 from ash3demu.study.execution.tasks import tasks_for
 from ash3demu.study.execution.work import Worker
-from ash3demu.study.setup.starts import starts_at
 from ash3demu.weather.made_up import write_made_up
 
 GRID = {"cell_deg": 0.25, "lon": [9, 14], "lat": [38, 42]}
@@ -168,8 +168,8 @@ def test_weather_that_ends_with_ash_aloft_gives_no_thickness_unless_asked():
 def test_a_run_that_outlasts_its_cut_gets_more_weather(monkeypatch):
     slow = {"inputs": {"grain_mean_phi": 2}, "bins": {"phi": [2, 3]}}
     whole = maps("at_once", **slow)
-    monkeypatch.setattr("ash3demu.study.setup.planning._FIRST_CUT_H", -0.5)
-    monkeypatch.setattr("ash3demu.study.setup.planning._FIRST_CUT_TIMES", -1)
+    monkeypatch.setattr("ash3demu.config.planning._FIRST_CUT_H", -0.5)
+    monkeypatch.setattr("ash3demu.config.planning._FIRST_CUT_TIMES", -1)
     study = ash3demu.design(config(**slow), "look", runs=1)
     worker = Worker(get_simulator("builtin"), study.config, 60)
     assert [worker(task).status for task in tasks_for(study, [1])] == ["pending"]

@@ -19,8 +19,8 @@ from ash3demu.analysis.counting import Counts
 from ash3demu.analysis.draws import STREAM
 from ash3demu.analysis.exceedance import Tally
 from ash3demu.analysis.sources import extent, nested, zones
+from ash3demu.config.drawing import latin_hypercube
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.drawing import latin_hypercube
 
 ONE_ERUPTION = "inputs: {height_km: 8, wind_max_ms: 9, grain_mean_phi: 0, volume_km3: %s}"
 

@@ -18,10 +18,10 @@ from ash3demu.analysis.inversion.sampling import State, sample
 from ash3demu.analysis.inversion.summary import diagnose, summarise
 from ash3demu.analysis.inversion.target import Target
 from ash3demu.analysis.sources.emulated import Emulated
+from ash3demu.config.library import Library
+from ash3demu.config.sections import Range
 from ash3demu.formats.observations import Observations
 from ash3demu.gp.gasp import Prediction
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.sections import Range
 
 RUN = 7
 SHAPE = ("height_km", "grain_mean_phi", "wind_max_ms")

@@ -18,8 +18,8 @@ from ash3demu.analysis.inversion.coordinates import Coordinates
 from ash3demu.analysis.inversion.likelihood import Likelihood
 from ash3demu.analysis.inversion.sampling import State, sample
 from ash3demu.analysis.inversion.target import Target
+from ash3demu.config.library import Library
 from ash3demu.core.gridded import Area
-from ash3demu.study.setup.library import Library
 from ash3demu.weather.made_up import write_made_up
 
 PLACE = {

@@ -8,10 +8,10 @@ from helpers import FIELD, needs_field
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ash3demu.config.sections import Vent
 from ash3demu.errors import InputError
 from ash3demu.formats.observations import TableOptions, read_observations
 from ash3demu.formats.places import positions_km
-from ash3demu.study.setup.sections import Vent
 
 
 def read(text, vent=None, timed=False, **options):

@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 from scipy.stats import norm
 
 import ash3demu
+from ash3demu.config.drawing import latin_hypercube
 from ash3demu.emulators.physics.errors import pooled
 from ash3demu.emulators.scores import score
 from ash3demu.emulators.strategies import transformed
-from ash3demu.study.setup.drawing import latin_hypercube
 
 ERUPTION = {"volume_km3": 0.5, "height_km": 8.2, "wind_max_ms": 9}
 

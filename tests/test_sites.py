@@ -9,9 +9,9 @@ from helpers import cli, design, refused, status, write_config
 from pyproj import Geod
 
 import ash3demu
+from ash3demu.config.sites import locate_sites
 from ash3demu.errors import InputError
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.sites import locate_sites
 
 ST_HELENS, YAKIMA = (-122.19, 46.2), (-120.5, 46.6)
 

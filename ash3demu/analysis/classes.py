@@ -10,11 +10,11 @@ from pydantic import Field
 from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.choosing import open_source
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config, validate
+from ash3demu.config.objects import as_if_read
+from ash3demu.config.sections import Section, one_or_more
 from ash3demu.errors import InputError
 from ash3demu.formats.yaml_tree import read_yaml
-from ash3demu.study.setup.config import Config, validate
-from ash3demu.study.setup.objects import as_if_read
-from ash3demu.study.setup.sections import Section, one_or_more
 
 MAX_CLASSES = 50
 SEASONS: dict[str, tuple[int, ...]] = {

@@ -14,10 +14,10 @@ import numpy as np
 
 from ash3demu.analysis.population import Population
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.drawing import latin_hypercube, scenarios_at, varied_inputs
+from ash3demu.config.library import Library
 from ash3demu.core.inputs import ALL_AMOUNTS, DENSITIES, START, WEIGHT_INPUTS, WIND_FILE
 from ash3demu.core.scenarios import Scenarios
-from ash3demu.study.setup.drawing import latin_hypercube, scenarios_at, varied_inputs
-from ash3demu.study.setup.library import Library
 
 STREAM = 2**41  # apart from any design's
 SHARED_ABOVE = 500  # scenarios

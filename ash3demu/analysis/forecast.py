@@ -16,12 +16,12 @@ from ash3demu.analysis.hazard import THRESHOLDS, asking, assess
 from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.choosing import simulated
 from ash3demu.analysis.sources.workers import workers_for
+from ash3demu.config.config import Config, SitesOrTable
+from ash3demu.config.drawing import scenarios_at, varied_inputs
+from ash3demu.config.loading import ConfigSource
 from ash3demu.core.gridded import date_labels
 from ash3demu.core.inputs import WIND_CHANGES
 from ash3demu.formats.guard import noting_inputs
-from ash3demu.study.setup.config import Config, SitesOrTable
-from ash3demu.study.setup.drawing import scenarios_at, varied_inputs
-from ash3demu.study.setup.loading import ConfigSource
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ash3demu.config.config import Config, validate_config
+from ash3demu.config.library import Library
+from ash3demu.config.loading import ConfigSource, load_config, read_named_files
+from ash3demu.config.objects import as_if_read
 from ash3demu.core.gridded import date_labels
 from ash3demu.core.inputs import START, WIND_INPUTS
 from ash3demu.errors import InputError
 from ash3demu.formats.times import hours_since_1970
-from ash3demu.study.setup.config import Config, validate_config
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.loading import ConfigSource, load_config, read_named_files
-from ash3demu.study.setup.objects import as_if_read
 
 if TYPE_CHECKING:
     import xarray as xr

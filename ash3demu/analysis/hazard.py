@@ -18,10 +18,10 @@ from ash3demu.analysis.sources.choosing import Origin, open_source
 from ash3demu.analysis.sources.shortfall import Caution
 from ash3demu.analysis.sources.workers import Workers, workers_for
 from ash3demu.arrays import Floats
+from ash3demu.config.config import MAX_RUNS, SitesOrTable
+from ash3demu.config.rules import unerupted
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.guard import noting_inputs
-from ash3demu.study.setup.config import MAX_RUNS, SitesOrTable
-from ash3demu.study.setup.rules import unerupted
 
 THRESHOLDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 MAX_THRESHOLDS = 200

@@ -11,9 +11,9 @@ from ash3demu.analysis.draws import Draws
 from ash3demu.analysis.sources.extent import around, within_cells
 from ash3demu.analysis.sources.shortfall import Caution
 from ash3demu.arrays import Floats
+from ash3demu.config.config import MAX_CELLS, Config
 from ash3demu.errors import InputError
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import MAX_CELLS, Config
 
 ISOMASS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 PERCENTILES = np.array([0.1, 0.5, 0.9])

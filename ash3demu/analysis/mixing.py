@@ -13,8 +13,8 @@ from ash3demu.analysis.exceedance import Histogram
 from ash3demu.analysis.hazard_maps import ISOMASS, LEAST_PROBABILITY, HazardMaps
 from ash3demu.analysis.sources.extent import within_cells
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.config import Config
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import Config
 
 MAP_BINS = 240  # 20 to a decade
 _BINS_AT_ONCE = 24

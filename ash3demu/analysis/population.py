@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from ash3demu.analysis.sources.base import DepositSource
+from ash3demu.config.config import Config, Sites, SitesOrTable
+from ash3demu.config.drawing import check_drawn_starts
+from ash3demu.config.library import Library
+from ash3demu.config.overrides import overridden
+from ash3demu.config.rules import report_lumping, report_unerupted, scenario_problem
+from ash3demu.config.starts import check_weather
 from ash3demu.core.inputs import WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.towns import towns_in_range
 from ash3demu.formats.yaml_tree import read_yaml
-from ash3demu.study.setup.config import Config, Sites, SitesOrTable
-from ash3demu.study.setup.drawing import check_drawn_starts
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.overrides import overridden
-from ash3demu.study.setup.rules import report_lumping, report_unerupted, scenario_problem
-from ash3demu.study.setup.starts import check_weather
 
 
 @dataclass(frozen=True)

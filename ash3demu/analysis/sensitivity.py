@@ -11,11 +11,11 @@ from scipy.stats import bootstrap, qmc, sobol_indices
 from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.choosing import Origin, is_unfitted, open_source
 from ash3demu.arrays import Floats
+from ash3demu.config.config import SitesOrTable
+from ash3demu.config.drawing import scenarios_at, varied_inputs
 from ash3demu.emulators.scores import THIN_MM
 from ash3demu.errors import InputError
 from ash3demu.formats.guard import noting_inputs
-from ash3demu.study.setup.config import SitesOrTable
-from ash3demu.study.setup.drawing import scenarios_at, varied_inputs
 
 MAX_BASE = 2**16
 _RESAMPLES = 300

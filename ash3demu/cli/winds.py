@@ -98,10 +98,10 @@ def _profiles(
 ) -> None:
     import numpy as np
 
+    from ash3demu.config.records import read_winds
     from ash3demu.formats.files import together
     from ash3demu.formats.guard import Output, beside, guard
     from ash3demu.formats.kinds import Kind
-    from ash3demu.study.setup.records import read_winds
     from ash3demu.weather.providers import write_winds
 
     if output:

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config, Sites
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Training
 from ash3demu.emulators.options import FEATURES, REGRESSOR_OPTIONS, Options
@@ -16,7 +17,6 @@ from ash3demu.emulators.subsets import Subsets, group_subsets, subsets_at
 from ash3demu.errors import InputError
 from ash3demu.formats.tree import Tree
 from ash3demu.physics.puff import advected_distances, along_and_across, falling_puff
-from ash3demu.study.setup.config import Config, Sites
 
 
 def _gp_of(subsets: Subsets, groups: Ints, bins_phi: Ints) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.config import Config, Sites
 from ash3demu.core.inputs import AMOUNTS
 from ash3demu.core.plan import Plan
 from ash3demu.core.scenarios import Scenarios
@@ -17,7 +18,6 @@ from ash3demu.errors import InputError
 from ash3demu.formats.tree import Tree
 from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.arrival import Growth
-from ash3demu.study.setup.config import Config, Sites
 
 
 class TrainingMaps(NamedTuple):

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config, Sites, SitesOrTable
+from ash3demu.config.library import Library
+from ash3demu.config.tables import Given, given_scenarios
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Model
 from ash3demu.emulators.ranges import Limits
 from ash3demu.errors import InputError
 from ash3demu.formats.maps import DENSITY, ERROR, TIMES, joined, run_blocks
 from ash3demu.gp.gasp import Prediction
-from ash3demu.study.setup.config import Config, Sites, SitesOrTable
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.tables import Given, given_scenarios
 from ash3demu.waiting import counted
 
 if TYPE_CHECKING:

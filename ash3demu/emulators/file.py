@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ash3demu.config.config import validate_config
+from ash3demu.config.library import Entry, Library
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.methods import METHODS
 from ash3demu.emulators.ranges import stored_ranges
@@ -17,8 +19,6 @@ from ash3demu.formats.kinds import Kind, kind_held
 from ash3demu.formats.places import FromVent
 from ash3demu.formats.study_files import EMULATOR
 from ash3demu.formats.tree import Tree, read_tree, write_tree
-from ash3demu.study.setup.config import validate_config
-from ash3demu.study.setup.library import Entry, Library
 from ash3demu.study.store.folder import Study
 from ash3demu.study.store.portable import without_machine
 from ash3demu.study.store.reading import run_statuses

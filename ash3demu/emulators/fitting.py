@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ash3demu.config.config import SitesOrTable
 from ash3demu.emulators.base import Training, TrainingMaps
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.file import save_emulator
@@ -16,7 +17,6 @@ from ash3demu.errors import InputError, one_of
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.study_files import EMULATOR
-from ash3demu.study.setup.config import SitesOrTable
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.reading import read_plan
 from ash3demu.study.store.results import Results, case_growths, case_maps, read_results, run_maps

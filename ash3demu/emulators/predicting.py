@@ -3,13 +3,13 @@
 import logging
 from pathlib import Path
 
+from ash3demu.config.config import SitesOrTable
 from ash3demu.emulators.file import load_emulator
 from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import write_map_file
 from ash3demu.formats.table import write_table
-from ash3demu.study.setup.config import SitesOrTable
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from zlib import crc32
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.config import Config
+from ash3demu.config.drawing import corner_scenarios
+from ash3demu.config.rules import Problem
 from ash3demu.core import inputs
 from ash3demu.core.gridded import date_labels
 from ash3demu.core.inputs import GRAIN_FILE, GRAIN_INPUTS, START, WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Model, Outside, Training
 from ash3demu.physics.sources import SOURCE_SHAPES
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.drawing import corner_scenarios
-from ash3demu.study.setup.rules import Problem
 
 _SLACK_GAPS, _FASTER = 3, 1.5
 # A measure is a numeric input, or `input.aspect` for a source's shape or a file.

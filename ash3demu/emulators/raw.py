@@ -5,12 +5,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ash3demu.config.config import Config, Sites
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Training
 from ash3demu.emulators.options import REGRESSOR_OPTIONS, Options
 from ash3demu.emulators.site_model import Features, SiteModel, require_suited, single_gps_from_tree
 from ash3demu.formats.tree import Tree
-from ash3demu.study.setup.config import Config, Sites
 
 
 class Raw(SiteModel):

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.config import Sites
 from ash3demu.emulators.base import Model, Training
 from ash3demu.emulators.subsets import subsets_at
-from ash3demu.study.setup.config import Sites
 
 THRESHOLDS_MM = (0.01, 0.1, 1.0, 10.0, 100.0)
 _EMPTY = 0.01  # of a threshold: ash over the threshold is a phantom where under this much fell

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.config import Config, Sites
 from ash3demu.core.inputs import RECORDS, WIND_FILE, WIND_INPUTS
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Answer, Model, Outside, Training
@@ -20,7 +21,6 @@ from ash3demu.gp.gasp import Prediction
 from ash3demu.parallel import in_parallel
 from ash3demu.physics.grains import nearest_bin
 from ash3demu.physics.sources import source_layer
-from ash3demu.study.setup.config import Config, Sites
 
 OF_WIND = (*WIND_INPUTS, WIND_FILE)
 

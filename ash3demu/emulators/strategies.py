@@ -8,6 +8,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config
+from ash3demu.config.planning import by_pulse
 from ash3demu.core.inputs import AMOUNTS, WIND_FILE, WIND_INPUTS
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.field.features import other_inputs, transport_features
@@ -16,8 +18,6 @@ from ash3demu.emulators.subsets import subsets_at
 from ash3demu.errors import InputError, one_of
 from ash3demu.physics.puff import advected_distances
 from ash3demu.study import design
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.planning import by_pulse
 from ash3demu.study.store.folder import Study, as_study
 
 STRATEGIES = ("random", "even", "uncertain")

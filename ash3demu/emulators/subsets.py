@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.config import Config
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.puff import Fall, falling_puff, log_load
-from ash3demu.study.setup.config import Config
 
 LEAST_RUNS = 40  # a smaller subset is fitted together with a neighbour
 

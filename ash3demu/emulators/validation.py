@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Bools, Ints, first_rows
+from ash3demu.config.config import SitesOrTable
 from ash3demu.emulators.base import Training, require_runs
 from ash3demu.emulators.file import load_emulator
 from ash3demu.emulators.fitting import training_set
@@ -23,7 +24,6 @@ from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.table import read_table
 from ash3demu.study.design import design_unseen
 from ash3demu.study.execution.run import run
-from ash3demu.study.setup.config import SitesOrTable
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.portable import without_machine
 from ash3demu.study.store.reading import producers

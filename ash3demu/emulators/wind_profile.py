@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.integrate import cumulative_trapezoid
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config, Sites
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Training
 from ash3demu.emulators.options import Options
@@ -24,7 +25,6 @@ from ash3demu.formats.tree import Tree
 from ash3demu.gp.functional import FunctionalInputs
 from ash3demu.physics.puff import along_and_across
 from ash3demu.physics.settling import fall_speed_ms
-from ash3demu.study.setup.config import Config, Sites
 
 TOP = 1.5  # of the source's height. Ash3d's own top is near 1.3.
 _POINTS = 31

@@ -12,9 +12,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox, IdentityTransform
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Sites
 from ash3demu.formats.places import Place
 from ash3demu.formats.towns import towns_near
-from ash3demu.study.setup.config import Sites
 
 _MOST_SITES, _MOST_TOWNS = 60, 12  # that are named
 _SIDES = ((1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1), (0, -1))

@@ -13,6 +13,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Sites
 from ash3demu.formats.charts import Chart, Raster
 from ash3demu.formats.places import Place
 from ash3demu.formats.zones import Legend, known_area, zones
@@ -20,7 +21,6 @@ from ash3demu.report.basemap import CREDIT, draw_earth, draw_scale
 from ash3demu.report.figures import stamp
 from ash3demu.report.labels import Labels
 from ash3demu.report.legends import amount_legend
-from ash3demu.study.setup.config import Sites
 
 _SITES_IN_VIEW, _ALWAYS_IN_VIEW_KM = 3, 50.0
 _MARK: dict[str, Any] = {"color": "black", "markeredgecolor": "white"}

@@ -12,6 +12,15 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Ints
+from ash3demu.config.config import Config, check_run_count
+from ash3demu.config.drawing import check_drawn_starts, latin_hypercube
+from ash3demu.config.library import Library
+from ash3demu.config.loading import ConfigSource, load_config
+from ash3demu.config.planning import Known, make_plan
+from ash3demu.config.rules import report_lumping, report_unerupted
+from ash3demu.config.starts import check_weather
+from ash3demu.config.tables import IDLE_SUZUKI, read_scenario_table, scenarios_in
+from ash3demu.config.templates import check_own_setup, check_template
 from ash3demu.core.inputs import SOURCE
 from ash3demu.core.scenarios import Choice, Scenarios
 from ash3demu.errors import Ash3demuError, InputError
@@ -19,15 +28,6 @@ from ash3demu.formats.files import new_folder, writing_to
 from ash3demu.formats.guard import check_new_folder
 from ash3demu.formats.lent import is_lent, table_file
 from ash3demu.formats.study_files import DESIGN, RECORD, RESULTS
-from ash3demu.study.setup.config import Config, check_run_count
-from ash3demu.study.setup.drawing import check_drawn_starts, latin_hypercube
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.loading import ConfigSource, load_config
-from ash3demu.study.setup.planning import Known, make_plan
-from ash3demu.study.setup.rules import report_lumping, report_unerupted
-from ash3demu.study.setup.starts import check_weather
-from ash3demu.study.setup.tables import IDLE_SUZUKI, read_scenario_table, scenarios_in
-from ash3demu.study.setup.templates import check_own_setup, check_template
 from ash3demu.study.store import database, reading, writing
 from ash3demu.study.store.database import Database
 from ash3demu.study.store.folder import Study, as_study

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Ints
+from ash3demu.config.config import Config
+from ash3demu.config.library import Library
+from ash3demu.config.loading import load_config
+from ash3demu.config.planning import one_case_each
+from ash3demu.config.tables import read_scenario_table, scenarios_in
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.guard import check_new_folder
 from ash3demu.formats.table import Table, as_text
 from ash3demu.simulators.base import Identity
 from ash3demu.study.design import new_study
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.loading import load_config
-from ash3demu.study.setup.planning import one_case_each
-from ash3demu.study.setup.tables import read_scenario_table, scenarios_in
 from ash3demu.study.store import writing
 from ash3demu.study.store.database import STATUSES, set_meta
 from ash3demu.study.store.folder import Study

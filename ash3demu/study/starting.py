@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from ash3demu.bundled import TEMPLATES
+from ash3demu.config.loading import MAX_TEMPLATE_BYTES, load_config
+from ash3demu.config.own import cells_of, stated_inputs
+from ash3demu.config.own_files import locate
 from ash3demu.core.gridded import date_labels
 from ash3demu.errors import InputError
 from ash3demu.formats.ash3d_control import Control, read_control, words
@@ -17,9 +20,6 @@ from ash3demu.formats.guard import check_new_folder
 from ash3demu.formats.study_files import CONFIG, TEMPLATE
 from ash3demu.simulators.ash3d.own_inputs import DATE_AT, pulse_hours
 from ash3demu.simulators.ash3d.write import bundled_template, fill_in
-from ash3demu.study.setup.loading import MAX_TEMPLATE_BYTES, load_config
-from ash3demu.study.setup.own import cells_of, stated_inputs
-from ash3demu.study.setup.own_files import locate
 
 _NO_LEAP_YEARS = 33  # the iwindformat of a climate model
 _WORTH_A_WARNING = 0.02  # of a projection's areas

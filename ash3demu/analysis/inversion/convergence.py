@@ -11,10 +11,10 @@ from ash3demu.analysis.inversion.resuming import Checkpoint
 from ash3demu.analysis.inversion.sampling import CROWD, WALKERS, State, sample
 from ash3demu.analysis.inversion.summary import diagnose, summarise
 from ash3demu.analysis.inversion.target import Target
+from ash3demu.config.sections import Range
 from ash3demu.core.inputs import WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import Ash3demuError
-from ash3demu.study.setup.sections import Range
 
 LEAST_ESS, MOST_RHAT = 400, 1.05
 DISCREPANCY = ("discrepancy_sd", "discrepancy_shared", "discrepancy_range_km")

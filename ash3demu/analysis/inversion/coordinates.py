@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config
+from ash3demu.config.drawing import scenarios_at, varied_inputs
+from ash3demu.config.library import Library
 from ash3demu.core.inputs import ALL_AMOUNTS, WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.sources import source_layer
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.drawing import scenarios_at, varied_inputs
-from ash3demu.study.setup.library import Library
 
 _WIND_AXES = 8
 

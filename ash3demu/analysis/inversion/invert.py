@@ -22,12 +22,12 @@ from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.base import DepositSource
 from ash3demu.analysis.sources.choosing import Origin, open_source
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.config import MAX_SITES
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError
 from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.observations import Observations, TableOptions, read_observations
 from ash3demu.formats.places import positions_km
-from ash3demu.study.setup.config import MAX_SITES
 
 MAX_STEPS = 1500
 LEAST_MEASURED = 3

@@ -12,11 +12,11 @@ from ash3demu.analysis.inversion.likelihood import on_log_scale
 from ash3demu.analysis.inversion.target import Forward
 from ash3demu.analysis.sources.base import DepositSource
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.sections import Range
 from ash3demu.core.gridded import date_labels
 from ash3demu.core.inputs import START
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.formats.observations import BOUND_SIGNS, Observations
-from ash3demu.study.setup.sections import Range
 
 LEVELS = {"median": 0.5, "lower_90": 0.05, "upper_90": 0.95, "lower_95": 0.025, "upper_95": 0.975}
 _DIRECTIONS = ("wind_from_deg", "wind_turn_deg")

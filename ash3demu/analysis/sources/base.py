@@ -13,12 +13,12 @@ import numpy as np
 from ash3demu.analysis.sources.shortfall import Shortfall
 from ash3demu.analysis.sources.workers import Workers
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.config import Config, Sites, site_problem
+from ash3demu.config.library import Library
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError
 from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import Config, Sites, site_problem
-from ash3demu.study.setup.library import Library
 from ash3demu.waiting import counter
 
 LEAST_MM = 1e-3  # of interest, unless an analysis says otherwise

@@ -9,14 +9,14 @@ from ash3demu.analysis.sources.emulated import Emulated
 from ash3demu.analysis.sources.simulated import Simulated
 from ash3demu.analysis.sources.stored import Stored
 from ash3demu.bundled import CONFIGS
+from ash3demu.config.config import Config
+from ash3demu.config.library import Library
+from ash3demu.config.loading import ConfigSource, load_config
 from ash3demu.emulators.emulator import Emulator
 from ash3demu.emulators.file import load_emulator
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.study_files import EMULATOR
 from ash3demu.study.design import CHOSEN
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.loading import ConfigSource, load_config
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.reading import design_origins, read_library
 from ash3demu.study.store.results import read_results

@@ -6,9 +6,9 @@ import numpy as np
 
 from ash3demu.analysis.sources.nested import NestedRuns, ScenarioMaps
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.config import Config
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import Config
 
 FARTHEST_KM = 5000.0  # from the vent; a flat Earth and a steady wind mean nothing further out
 _TRIALS = 16  # of the largest eruptions, and as many others

@@ -16,6 +16,8 @@ from ash3demu.analysis.sources.base import Timing
 from ash3demu.analysis.sources.patches import Parts, Patch
 from ash3demu.analysis.sources.workers import Workers
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config
+from ash3demu.config.planning import by_pulse, case_of, cases_to_run, simulated_classes
 from ash3demu.core.case import Case
 from ash3demu.core.eruption import Grain
 from ash3demu.core.scenarios import Scenarios
@@ -24,8 +26,6 @@ from ash3demu.parallel import in_parallel
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.timestep import LONGEST_STEP_H
 from ash3demu.simulators.base import RunFailed
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.planning import by_pulse, case_of, cases_to_run, simulated_classes
 
 _TRACE = 1e-3  # of the least thickness of interest: a cell of air with less is not followed
 _ROUGH_TRACE = 3e-2

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config
 from ash3demu.physics.timestep import ALOFT_TOLERANCE, MAX_SIMULATED_H
-from ash3demu.study.setup.config import Config
 
 
 class Caution(str):

@@ -10,10 +10,10 @@ from ash3demu.analysis.sources import extent
 from ash3demu.analysis.sources.base import DepositSource, Use
 from ash3demu.analysis.sources.nested import NestedRuns, ScenarioMaps
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config, Sites, site_problem
+from ash3demu.config.library import Library
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import Config, Sites, site_problem
-from ash3demu.study.setup.library import Library
 
 _MAPPED_WHOLE_CELLS = 20_000  # of weather, in which trials would cost more than they save
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from joblib import cpu_count
 
+from ash3demu.config.config import Config
+from ash3demu.config.loading import load_cluster
 from ash3demu.errors import InputError
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.loading import load_cluster
 
 if TYPE_CHECKING:
     from ash3demu.study.execution.cluster import OnDask

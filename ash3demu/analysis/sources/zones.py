@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ash3demu.config.config import Config
+from ash3demu.config.extent import cells_within, on_earth
 from ash3demu.core.case import Case
 from ash3demu.core.cutting import area_of
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.timestep import LONGEST_STEP_H
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.extent import cells_within, on_earth
 
 MOST_CELLS_IN_DEGREES = 150_000  # in a zone beyond the study's map
 _WIDEST_CELL_KM = 277.0  # that a config may have

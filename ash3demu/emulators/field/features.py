@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.config.config import Config
+from ash3demu.config.planning import by_pulse, simulated_classes
 from ash3demu.core.inputs import ALL_AMOUNTS, DENSITIES, PULSE_START, START, WEIGHT_INPUTS
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.sources import source_layer
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.planning import by_pulse, simulated_classes
 
 # These reach a part through its window of time, its height or its grains.
 _STOOD_FOR = (START, PULSE_START, "duration_h", "height_km", "height_factor", "ground_km")

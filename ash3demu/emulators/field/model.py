@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config, Sites
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.base import Answer, Model, Outside, Training
 from ash3demu.emulators.field import fitting, timing
@@ -17,7 +18,6 @@ from ash3demu.emulators.options import Options
 from ash3demu.formats.tree import Tree
 from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.arrival import SHARES, arrival_and_end_h
-from ash3demu.study.setup.config import Config, Sites
 
 _SCENARIOS_AT_ONCE = 1024
 _VALUES_AT_ONCE = 100_000  # to stay in the processor's cache

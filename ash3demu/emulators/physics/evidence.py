@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.planning import simulated_classes
 from ash3demu.core.grains import GrainClasses
 from ash3demu.emulators.base import Training, TrainingMaps
 from ash3demu.emulators.physics.prior import LIVE, Probes, Survey
 from ash3demu.gp.sparse import Sums
 from ash3demu.parallel import in_parallel
-from ash3demu.study.setup.planning import simulated_classes
 
 _ROWS = 200_000
 _CELLS_PER_SIZE = 40

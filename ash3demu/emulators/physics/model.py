@@ -8,6 +8,8 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config, Sites
+from ash3demu.config.planning import simulated_classes
 from ash3demu.core.inputs import WIND_FILE
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators import base
@@ -33,8 +35,6 @@ from ash3demu.gp.gasp import Prediction
 from ash3demu.gp.sparse import SparseGP
 from ash3demu.parallel import in_parallel
 from ash3demu.physics.fines import LEAST_FRACTION
-from ash3demu.study.setup.config import Config, Sites
-from ash3demu.study.setup.planning import simulated_classes
 from ash3demu.waiting import counted
 
 LEAST_TRANSPORTS = 8

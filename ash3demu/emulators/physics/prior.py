@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.config import Config
 from ash3demu.core.grains import GrainClasses
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.physics.steady.batch import (
@@ -21,7 +22,6 @@ from ash3demu.emulators.physics.steady.cells import FLOOR
 from ash3demu.emulators.physics.steady.series import RIM
 from ash3demu.emulators.physics.steady.steps import unit_steps
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import Config
 
 LIVE = 3 * FLOOR  # a smaller envelope is the series' own error, and gets no correction
 _NEAR_CELLS = 3.0

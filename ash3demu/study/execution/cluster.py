@@ -13,13 +13,13 @@ from uuid import uuid4
 
 from distributed import Client, KilledWorker, get_worker
 
+from ash3demu.config.sections import Slurm
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.simulators.ash3d.scratch import remove_abandoned_scratch
 from ash3demu.simulators.base import Cancelled, Simulator
 from ash3demu.simulators.registry import get_simulator
 from ash3demu.study.execution.tasks import Task
 from ash3demu.study.execution.work import Worker
-from ash3demu.study.setup.sections import Slurm
 from ash3demu.study.store.writing import Outcome
 from ash3demu.version import __version__
 

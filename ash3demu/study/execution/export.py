@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from ash3demu.config.planning import cases_to_run
 from ash3demu.core.eruption import Grain
 from ash3demu.errors import InputError
 from ash3demu.formats.files import new_folder
 from ash3demu.simulators.ash3d.simulator import ash3d_inputs
 from ash3demu.simulators.ash3d.times import steadied
 from ash3demu.simulators.ash3d.write import write_inputs
-from ash3demu.study.setup.planning import cases_to_run
 from ash3demu.study.store import reading
 from ash3demu.study.store.folder import Study, as_study
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from threading import Event
 from typing import Protocol
 
+from ash3demu.config.loading import load_cluster
+from ash3demu.config.sections import Slurm
 from ash3demu.errors import Ash3demuError, InputError
 from ash3demu.formats.study_files import RESULTS
 from ash3demu.simulators.ash3d.scratch import remove_abandoned_scratch
@@ -16,8 +18,6 @@ from ash3demu.simulators.base import Identity, Simulator
 from ash3demu.study.execution.local import OnThisMachine
 from ash3demu.study.execution.tasks import Task, tasks_for
 from ash3demu.study.execution.work import Worker
-from ash3demu.study.setup.loading import load_cluster
-from ash3demu.study.setup.sections import Slurm
 from ash3demu.study.store import reading, writing
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.harvest import harvest

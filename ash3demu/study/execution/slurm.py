@@ -13,8 +13,8 @@ from dask_jobqueue import SLURMCluster
 from dask_jobqueue.slurm import SLURMJob
 from distributed import Security
 
+from ash3demu.config.sections import Slurm
 from ash3demu.errors import InputError
-from ash3demu.study.setup.sections import Slurm
 
 
 class _Job(SLURMJob):  # type: ignore[misc]

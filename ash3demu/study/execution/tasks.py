@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from ash3demu.config.planning import cases_to_run
 from ash3demu.core.case import Case
 from ash3demu.errors import InputError
-from ash3demu.study.setup.planning import cases_to_run
 from ash3demu.study.store import reading
 from ash3demu.study.store.folder import Study
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config
+from ash3demu.config.domains import walls_are_near
 from ash3demu.core.case import Case
 from ash3demu.physics.arrival import Growth, growth_marks
 from ash3demu.physics.landing import History
 from ash3demu.simulators.base import Deadline, Flag, RunFailed, Simulator
 from ash3demu.study.execution.tasks import Task
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.domains import walls_are_near
 from ash3demu.study.store.database import pack
 from ash3demu.study.store.times import pack_growth
 from ash3demu.study.store.writing import Outcome

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ash3demu.config.config import Config, Sites, validate_config
+from ash3demu.config.library import Library
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError
 from ash3demu.formats.files import set_aside, write_text, writing_to
 from ash3demu.formats.guard import check_folder
 from ash3demu.formats.leftovers import remove_leftovers
 from ash3demu.formats.study_files import CONFIG, DESIGN, LOCK, RECORD, RESULTS, TEMPLATE
-from ash3demu.study.setup.config import Config, Sites, validate_config
-from ash3demu.study.setup.library import Library
 from ash3demu.study.store import checksums, database, reading, writing
 from ash3demu.study.store.database import Database
 from ash3demu.study.store.portable import config_to_store, located

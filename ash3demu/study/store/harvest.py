@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ash3demu.arrays import Ints
+from ash3demu.config.config import MAX_SITES, SitesOrTable
 from ash3demu.errors import InputError
 from ash3demu.formats.guard import Output, check_folder, guard, is_writable
 from ash3demu.formats.kinds import Kind
 from ash3demu.formats.maps import DENSITY, TIMES, joined, run_blocks, write_map_file
 from ash3demu.formats.study_files import RESULTS
 from ash3demu.formats.table import write_table
-from ash3demu.study.setup.config import MAX_SITES, SitesOrTable
 from ash3demu.study.store import reading
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.results import (

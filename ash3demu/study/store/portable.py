@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ash3demu.study.setup.config import Config
+from ash3demu.config.config import Config
 
 
 def config_to_store(config: Config, study: Path) -> str:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.library import Entry, Library
 from ash3demu.core.gridded import label_hours
 from ash3demu.core.inputs import GRAIN_FILE, RECORDS, SOURCE, START, WIND_FILE
 from ash3demu.core.plan import Cases, Plan
 from ash3demu.core.scenarios import Choice, Scenarios
 from ash3demu.physics.timestep import ALOFT_TOLERANCE
 from ash3demu.simulators.base import Identity
-from ash3demu.study.setup.library import Entry, Library
 from ash3demu.study.store import checksums
 from ash3demu.study.store.checksums import Damage
 from ash3demu.study.store.database import (

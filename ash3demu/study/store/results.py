@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.config import Sites, SitesOrTable
+from ash3demu.config.rules import unerupted
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError
 from ash3demu.physics.arrival import Growth
-from ash3demu.study.setup.config import Sites, SitesOrTable
-from ash3demu.study.setup.rules import unerupted
 from ash3demu.study.store import reading
 from ash3demu.study.store.database import STATUSES, Database, is_current
 from ash3demu.study.store.folder import Study

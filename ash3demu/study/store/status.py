@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.rules import unerupted
+from ash3demu.config.config import Config
+from ash3demu.config.rules import unerupted
 from ash3demu.study.store.database import STATUSES, Database
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.reading import aloft, cut_short, read_scenarios, run_statuses

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats
+from ash3demu.config.library import Library
 from ash3demu.core.plan import Plan
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.simulators.base import Identity
-from ash3demu.study.setup.library import Library
 from ash3demu.study.store.checksums import changing
 from ash3demu.study.store.database import RESULT_TABLES, Database, pack, row_count, set_meta
 from ash3demu.version import __version__

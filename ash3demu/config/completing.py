@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ash3demu.config.sections import Range
 from ash3demu.core.inputs import (
     AMOUNTS,
     GRAIN_INPUTS,
@@ -13,10 +14,9 @@ from ash3demu.core.inputs import (
     aggregates_need_density,
     with_companions,
 )
-from ash3demu.study.setup.sections import Range
 
 if TYPE_CHECKING:
-    from ash3demu.study.setup.config import Config
+    from ash3demu.config.config import Config
 
 WITH_OWN_SETUP = "`own_setup`. Give it a new name, and use that in the template"
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config
+from ash3demu.config.rules import Problem
 from ash3demu.core.cutting import area_of
 from ash3demu.core.gridded import date_labels, label_hours
 from ash3demu.core.inputs import START
@@ -18,8 +20,6 @@ from ash3demu.physics.atmosphere import standard_air
 from ash3demu.physics.settling import fall_speed_ms
 from ash3demu.physics.sources import TOP_OVER_HEIGHT
 from ash3demu.physics.timestep import ALOFT_TOLERANCE
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.rules import Problem
 from ash3demu.weather.record import Record
 
 _MOST_AMPLE_H = 96.0  # after the eruption

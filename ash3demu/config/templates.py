@@ -6,6 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ash3demu.config.config import Config
+from ash3demu.config.own import cells_of, grain_rows, stated_inputs
+from ash3demu.config.own_files import Files, fingerprinted
+from ash3demu.config.planning import cases_to_run, own_run
+from ash3demu.config.tables import OUTPUT_COLUMNS
 from ash3demu.core.case import Case
 from ash3demu.core.eruption import Grain
 from ash3demu.core.inputs import (
@@ -24,11 +29,6 @@ from ash3demu.physics.timestep import MAX_SIMULATED_H
 from ash3demu.simulators.ash3d.own_inputs import DATE_AT, filled, links, pulse_hours
 from ash3demu.simulators.ash3d.write import control_variables, input_files, names_used
 from ash3demu.simulators.registry import get_simulator
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.own import cells_of, grain_rows, stated_inputs
-from ash3demu.study.setup.own_files import Files, fingerprinted
-from ash3demu.study.setup.planning import cases_to_run, own_run
-from ash3demu.study.setup.tables import OUTPUT_COLUMNS
 
 # The inputs that reach a template through `bins`, with their fields of a `Grain`.
 _OF_GRAINS = {"particle_density_kgm3": "density_kgm3", "shape_factor": "shape"}

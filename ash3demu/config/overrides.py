@@ -4,11 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from ash3demu.config.config import FROM_TEMPLATE, Config, validate_config
+from ash3demu.config.library import Library
+from ash3demu.config.loading import read_named_files
 from ash3demu.core.inputs import AMOUNTS, GRAIN_INPUTS, OF_PULSES, PULSE_FACTORS, START, WIND_INPUTS
 from ash3demu.errors import InputError, suggest
-from ash3demu.study.setup.config import FROM_TEMPLATE, Config, validate_config
-from ash3demu.study.setup.library import Library
-from ash3demu.study.setup.loading import read_named_files
 
 _DRAWN = ("inputs", "winds", "weather", "pulses", "follow_h", "grains", "source", "seed", START)
 _INSTEAD_OF = {

@@ -10,6 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ash3demu.arrays import Bools, Floats
+from ash3demu.config.config import Config
+from ash3demu.config.drawing import fixed_start, with_amounts
+from ash3demu.config.library import Library, config_grains
+from ash3demu.config.rules import Problem, report_lumping, scenario_problem
+from ash3demu.config.starts import start_problem
 from ash3demu.core.eruption import volume_from
 from ash3demu.core.inputs import (
     AMOUNTS,
@@ -32,11 +37,6 @@ from ash3demu.formats.header import column_key
 from ash3demu.formats.table import Table, read_table
 from ash3demu.formats.times import hours_since_1970
 from ash3demu.physics.sources import SOURCE_SHAPES
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.drawing import fixed_start, with_amounts
-from ash3demu.study.setup.library import Library, config_grains
-from ash3demu.study.setup.rules import Problem, report_lumping, scenario_problem
-from ash3demu.study.setup.starts import start_problem
 
 # Columns of our own output, which may come back in.
 OUTPUT_COLUMNS = (

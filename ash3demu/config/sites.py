@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from ash3demu.config.config import validate
+from ash3demu.config.extent import GridSection
+from ash3demu.config.sections import OwnSetup, Section, Vent
 from ash3demu.errors import InputError
 from ash3demu.formats.lent import named_table, table_file
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import validate
-from ash3demu.study.setup.extent import GridSection
-from ash3demu.study.setup.sections import OwnSetup, Section, Vent
 
 # An automatic map grows to hold its sites. One this far away may well be meant.
 _REACH_CELLS = 250

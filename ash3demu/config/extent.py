@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from ash3demu.config.sections import Km, Section, Vent, require_order
 from ash3demu.physics.grid import Grid
 from ash3demu.physics.sphere import KM_PER_DEGREE, Degrees
-from ash3demu.study.setup.sections import Km, Section, Vent, require_order
 
 Longitude = Annotated[float, Field(ge=-360, le=540)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]

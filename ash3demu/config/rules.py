@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Bools, Floats, Ints
+from ash3demu.config.sections import Bins
 from ash3demu.core.eruption import rise_km
 from ash3demu.core.inputs import INPUTS, WIND_FILE
 from ash3demu.physics.sources import MAX_LAYERS, MIN_HEIGHT_LAYERS, TOP_OVER_HEIGHT
-from ash3demu.study.setup.sections import Bins
 
 if TYPE_CHECKING:
+    from ash3demu.config.config import Config
     from ash3demu.core.scenarios import Scenarios
-    from ash3demu.study.setup.config import Config
 
 _SCENARIOS_LOOKED_AT = 10_000
 _LOWEST_GAP_KM = 2.0  # a wind profile may start this far above the ground

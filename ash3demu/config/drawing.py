@@ -6,14 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ash3demu.arrays import Floats
-from ash3demu.core.eruption import volume_from
-from ash3demu.core.gridded import label_hours
-from ash3demu.core.inputs import AMOUNTS, START, WIND_FILE
-from ash3demu.core.scenarios import Choice, Scenarios
-from ash3demu.errors import InputError
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.library import Library, config_grains
-from ash3demu.study.setup.starts import (
+from ash3demu.config.config import Config
+from ash3demu.config.library import Library, config_grains
+from ash3demu.config.starts import (
     Need,
     report_starts,
     start_problem,
@@ -21,6 +16,11 @@ from ash3demu.study.setup.starts import (
     usable_starts,
     weather_needed,
 )
+from ash3demu.core.eruption import volume_from
+from ash3demu.core.gridded import label_hours
+from ash3demu.core.inputs import AMOUNTS, START, WIND_FILE
+from ash3demu.core.scenarios import Choice, Scenarios
+from ash3demu.errors import InputError
 from ash3demu.weather.record import Record
 
 _CORNERS = 256

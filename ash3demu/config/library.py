@@ -14,15 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ash3demu.arrays import Floats
-from ash3demu.core.grains import GrainTable
-from ash3demu.core.gridded import Area, FromRecord
-from ash3demu.core.inputs import GRAIN_FILE, WIND_FILE
-from ash3demu.core.scenarios import Choice, Scenarios
-from ash3demu.core.weather import Profile
-from ash3demu.errors import InputError
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.extent import cells_within
-from ash3demu.study.setup.records import (
+from ash3demu.config.config import Config
+from ash3demu.config.extent import cells_within
+from ash3demu.config.records import (
     at_start,
     in_months,
     matching_files,
@@ -30,7 +24,13 @@ from ash3demu.study.setup.records import (
     spanning,
     vent_lon_lat,
 )
-from ash3demu.study.setup.sections import Files
+from ash3demu.config.sections import Files
+from ash3demu.core.grains import GrainTable
+from ash3demu.core.gridded import Area, FromRecord
+from ash3demu.core.inputs import GRAIN_FILE, WIND_FILE
+from ash3demu.core.scenarios import Choice, Scenarios
+from ash3demu.core.weather import Profile
+from ash3demu.errors import InputError
 from ash3demu.weather.files import WeatherFile
 
 if TYPE_CHECKING:

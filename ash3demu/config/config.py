@@ -15,19 +15,10 @@ from pydantic import (
 )
 
 from ash3demu.arrays import Floats, Ints
-from ash3demu.core.inputs import (
-    INPUTS,
-    OF_PULSES,
-    START,
-)
-from ash3demu.errors import InputError, suggest
-from ash3demu.formats.lent import table_file
-from ash3demu.physics.grid import Grid
-from ash3demu.physics.sources import SOURCE_SHAPES
-from ash3demu.study.setup.completing import WITH_OWN_SETUP, fill_in_inputs
-from ash3demu.study.setup.extent import GridSection, cells_within, on_earth
-from ash3demu.study.setup.rules import Problem, input_problem
-from ash3demu.study.setup.sections import (
+from ash3demu.config.completing import WITH_OWN_SETUP, fill_in_inputs
+from ash3demu.config.extent import GridSection, cells_within, on_earth
+from ash3demu.config.rules import Problem, input_problem
+from ash3demu.config.sections import (
     Bins,
     Dates,
     GriddedWeather,
@@ -41,6 +32,15 @@ from ash3demu.study.setup.sections import (
     Winds,
     lower_case,
 )
+from ash3demu.core.inputs import (
+    INPUTS,
+    OF_PULSES,
+    START,
+)
+from ash3demu.errors import InputError, suggest
+from ash3demu.formats.lent import table_file
+from ash3demu.physics.grid import Grid
+from ash3demu.physics.sources import SOURCE_SHAPES
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ash3demu.config.config import FROM_TEMPLATE, MAX_CELLS, validate
+from ash3demu.config.sections import Dates, OwnSetup, Range, Section
 from ash3demu.core.gridded import label_hours
 from ash3demu.core.inputs import ALL_AMOUNTS, AMOUNTS, PULSE_FACTORS, START
 from ash3demu.errors import InputError
@@ -15,8 +17,6 @@ from ash3demu.physics.sphere import KM_PER_DEGREE
 from ash3demu.simulators.ash3d.own_inputs import DATE_AT, THRESHOLDS, filled, pulse_hours
 from ash3demu.simulators.ash3d.parameters import parameters_set
 from ash3demu.simulators.ash3d.write import names_used
-from ash3demu.study.setup.config import FROM_TEMPLATE, MAX_CELLS, validate
-from ash3demu.study.setup.sections import Dates, OwnSetup, Range, Section
 
 _NEGLIGIBLE = 1e3  # times Ash3d's own thresholds: 1 kg aloft, and 0.1 g in a km³
 # What Ash3d takes grains to be where their line gives only a fall speed.

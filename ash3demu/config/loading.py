@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ash3demu.bundled import CONFIGS
+from ash3demu.config.config import Config, validate_config
+from ash3demu.config.sections import Slurm
+from ash3demu.config.sites import locate_sites
 from ash3demu.errors import InputError
 from ash3demu.formats.files import open_text
 from ash3demu.formats.lent import named_table, table_file
 from ash3demu.formats.yaml_tree import YamlValue, read_yaml
-from ash3demu.study.setup.config import Config, validate_config
-from ash3demu.study.setup.sections import Slurm
-from ash3demu.study.setup.sites import locate_sites
 
 MAX_TEMPLATE_BYTES = 1_000_000
 
@@ -25,7 +25,7 @@ def load_config(source: ConfigSource, edit: Edit | None = None) -> Config:
     if isinstance(source, Config):
         return source
     if isinstance(source, Mapping):
-        from ash3demu.study.setup.objects import as_if_read
+        from ash3demu.config.objects import as_if_read
 
         return _completed({"name": "study", **as_if_read(source)}, Path("config"), edit)
     path = Path(source)
@@ -55,7 +55,7 @@ def _completed(tree: Any, path: Path, edit: Edit | None) -> Config:
         if edit:
             edit(tree)
         if "own_setup" in tree:
-            from ash3demu.study.setup.own import complete_from_template
+            from ash3demu.config.own import complete_from_template
 
             complete_from_template(tree, str(path))
         locate_sites(tree, path)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints, first_rows, row_numbers
+from ash3demu.config.config import Config
+from ash3demu.config.domains import clear_of_walls
+from ash3demu.config.starts import weather_needed
 from ash3demu.core.case import Case, Densities, Domain
 from ash3demu.core.eruption import Eruption, Grain, Pulse
 from ash3demu.core.grains import GrainClasses
@@ -16,9 +19,6 @@ from ash3demu.core.plan import Cases, Plan
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.fines import LEAST_FRACTION, weights_on_map
 from ash3demu.physics.grid import Grid
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.domains import clear_of_walls
-from ash3demu.study.setup.starts import weather_needed
 from ash3demu.waiting import counted
 
 _SCENARIOS_AT_ONCE = 2000

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ash3demu.config.config import Config
+from ash3demu.config.rules import spans
+from ash3demu.config.sections import Files, Winds
 from ash3demu.core.gridded import label_hours
 from ash3demu.core.weather import Profile
 from ash3demu.errors import InputError
-from ash3demu.study.setup.config import Config
-from ash3demu.study.setup.rules import spans
-from ash3demu.study.setup.sections import Files, Winds
 
 _FARTHEST_FROM_START_H = 12.0
 log = logging.getLogger(__name__)
