@@ -35,6 +35,7 @@ _LAZY = {
     "run": "study.execution.run",
     "score": "analysis.score",
     "sensitivity": "analysis.sensitivity",
+    "simulate": "analysis.simulation",
     "status": "study.store.status",
     "track_cloud": "analysis.cloud.track",
     "validate_fresh": "emulators.validation",

@@ -51,7 +51,7 @@ class Hazard:
 
     population: Population
     scenarios: int
-    runs: int  # that they share
+    any_aloft: bool  # whether any ended with ash in the air
     seed: int
     extrapolated: int
     notes: list[str]  # on how the numbers were made

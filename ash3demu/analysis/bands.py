@@ -1,4 +1,4 @@
-"""How well a probability is known, when draws share runs and the weather record is short.
+"""How well a probability is known, from a limited number of draws and a short weather record.
 
 Each band is Wilson's interval for an effective number of independent scenarios: p (1 - p) over the
 estimated variance of p (Korn and Graubard's device for complex surveys).
@@ -43,49 +43,26 @@ def _months(hours: Floats) -> Ints:
 
 
 class Spread:
-    """Sums from which the sites' variances follow. It is given one batch after another."""
+    """Sums from which the variances of the sites' probabilities follow."""
 
-    def __init__(self, thresholds: int, sites: int, per_run: int, stratified: bool) -> None:
-        self._per_run, self._stratified = per_run, stratified
-        # Of the runs' shares over a threshold: their squares, and half their squared steps.
-        self._squares, self._steps = np.zeros((2, thresholds, sites))
-        self._runs, self._pairs = np.zeros((), int), np.zeros((), int)
+    def __init__(self, thresholds: int, sites: int) -> None:
+        self._scenarios = np.zeros((), int)
         # By week, by year and by month: how many draws there were, and how many were over.
         self._drawn = np.zeros((3, _GROUPS), int)
         self._over = np.zeros((3, _GROUPS, thresholds, sites), int)
         self._spells = np.zeros(0, int)
 
-    def begin(self, scenarios: Scenarios) -> None:
-        """Start a batch."""
-        runs, self.groups = len(scenarios) // self._per_run, None
-        self.by_run = np.zeros((runs * self._stratified, *self._squares.shape), np.int16)
-        self._runs += runs
-        if (hours := weather_hours(scenarios)) is not None:
-            weeks, years = ((hours // block).astype(int) % _GROUPS for block in (_WEEK_H, _YEAR_H))
-            self.groups = np.array([weeks, years, _months(hours)])
-            self._spells = np.union1d(self._spells, (hours // _SPELL_H).astype(int))
-
-    def add(self, rows: Ints, over: Bools) -> None:
-        """Some of its scenarios, and whether each is over, shaped (scenario, threshold, site)."""
-        if self._stratified:
-            np.add.at(self.by_run, rows // self._per_run, over)
-        for kind, groups in enumerate(() if self.groups is None else self.groups[:, rows]):
+    def add(self, hours: Floats | None, over: Bools) -> None:
+        """Some scenarios' `weather_hours`, and which are over, shaped (scenario, threshold, site)."""
+        self._scenarios += len(over)
+        if hours is None:
+            return
+        weeks, years = ((hours // block).astype(int) % _GROUPS for block in (_WEEK_H, _YEAR_H))
+        self._spells = np.union1d(self._spells, (hours // _SPELL_H).astype(int))
+        for kind, groups in enumerate((weeks, years, _months(hours))):
             for group in np.unique(groups):
                 self._drawn[kind, group] += (groups == group).sum()
                 self._over[kind, group] += over[groups == group].sum(axis=0)
-
-    def end(self) -> None:
-        """Neighbouring runs are from neighbouring strata, so their steps bound the variance."""
-        shares = self.by_run / self._per_run
-        self._squares += (shares**2).sum(axis=0)
-        self._steps += (np.diff(shares, axis=0) ** 2).sum(axis=0) / 2
-        self._pairs += max(len(shares) - 1, 0)
-        del self.by_run, self.groups
-
-    @property
-    def runs(self) -> int:
-        """How many there have been."""
-        return int(self._runs)
 
     @property
     def record_days(self) -> float:
@@ -106,18 +83,14 @@ class Spread:
     def bands(self, curves: Floats) -> Columns:
         """From the probability, and from that at both ends of an emulator's intervals."""
         p, low, high = curves
-        one_run = self._squares / self.runs - p**2 if self._stratified else p * (1 - p)
-        variance, n = one_run / self.runs, np.full(p.shape, float(self.runs))
-        if self._stratified:
-            variance = self._steps / self._pairs / self.runs
-            n = _effective(p, variance, self.runs)
-        n_all = n
+        n = n_all = np.full(p.shape, float(self._scenarios))
+        variance = p * (1 - p) / n
         if self.judges_record:
             drawn, over = self._blocks
             groups, off = len(drawn), over - drawn[:, None, None] * p
             between = (off**2).sum(axis=0) / drawn.sum() ** 2 * groups / (groups - 1)
             between *= (stdtrit(groups - 1, 0.975) / _Z95) ** 2
-            of_record = np.maximum(between - one_run / self.runs, 0)
+            of_record = np.maximum(between - variance, 0)
             n_all = np.minimum(n, _effective(p, variance + of_record, len(self._spells)))
         return {
             "probability": p,
@@ -136,10 +109,10 @@ class Spread:
             return None
         p = self._over[2, rows].sum(axis=0) / drawn
         spells = np.isin(_months((self._spells + 0.5) * _SPELL_H), rows).sum()
-        n = 1 / (self._per_run / drawn + 1 / max(spells, 1))
+        n = 1 / (1 / drawn + 1 / max(spells, 1))
         return {"probability": p, "lower": wilson(p, n, -1), "upper": wilson(p, n, 1)}
 
 
 def _effective(p: Floats, variance: Floats, trials: int) -> Floats:
-    """With one more trial that went the rare way, since what was seldom seen has no variance."""
+    """Effective sample size, (p(1 - p) + 1/n) / (var + 1/n²), which is n when p is 0 or 1."""
     return np.asarray((p * (1 - p) + 1 / trials) / (variance + 1 / trials**2))

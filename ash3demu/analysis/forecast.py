@@ -10,18 +10,20 @@ import pandas as pd
 from ash3demu.analysis.assessment import Hazard
 from ash3demu.analysis.classes import Inputs
 from ash3demu.analysis.counting import Progress
-from ash3demu.analysis.draws import Draws, OverMembers, column_wind_ms
+from ash3demu.analysis.draws import Draws, OverMembers
 from ash3demu.analysis.forecast_weather import Files, Outlook, outlook
 from ash3demu.analysis.hazard import THRESHOLDS, asking, assess
 from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.choosing import simulated
-from ash3demu.analysis.sources.workers import workers_for
+from ash3demu.arrays import Floats
 from ash3demu.config.config import Config, SitesOrTable
 from ash3demu.config.drawing import scenarios_at, varied_inputs
 from ash3demu.config.loading import ConfigSource
 from ash3demu.core.gridded import date_labels
 from ash3demu.core.inputs import WIND_CHANGES
+from ash3demu.core.scenarios import Scenarios
 from ash3demu.formats.guard import noting_inputs
+from ash3demu.study.execution.workers import workers_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -73,6 +75,7 @@ def forecast(
     sites: SitesOrTable | None = None,
     quantity: str = "thickness",
     thresholds: Iterable[float] = THRESHOLDS,
+    using: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -82,18 +85,16 @@ def forecast(
     Either replaces the config's own wind. `start` is in UTC. The wind is varied by the members of
     an ensemble, by the config's `wind_turn_deg` and `wind_factor`, or else by a usual error.
     """
-    question = asking(scenarios, quantity, thresholds, progress)
-    ahead = outlook(config, weather, winds, format, start)
+    question = asking(scenarios, quantity, thresholds, progress)._replace(map_times=True)
+    ahead = outlook(config, weather, winds, format, start, using)
     changed, about_wind = _with_wind_error(ahead)
     source = simulated(changed.changed(seed=seed), ahead.members[0])
     given = Population.of(source, None, sites)
-    if sites is not None and source.sites == {"vent": (0, 0)} != given.sites:
-        given = given.at({name: at for name, at in given.sites.items() if name != "vent"})
+    if len(source.sites) == 1:
+        given = given.without_placeholder()
     population = given.with_towns(_TOWNS_TRIED)
     with workers_for(changed, jobs, scheduler, None) as workers:
-        population = replace(
-            population, source=replace(population.source, timing="map", workers=workers)
-        )
+        population = replace(population, source=replace(population.source, workers=workers))
         draws = Draws(population, scenarios)
         if (members := len(ahead.members)) > 1:
             draws = OverMembers(
@@ -104,7 +105,7 @@ def forecast(
         main = found.towns["site"].isin(list(given.with_towns(_MAIN_TOWNS).sites))
         found = found.only_at((main | (found.towns["probability"] >= _AT_RISK)).to_numpy())
     notes = [*found.notes, about_wind]
-    if not any("still aloft" in note for note in notes):
+    if not found.any_aloft:
         notes.append("No ash is still aloft over the map when the forecast ends.")
     volumes = draws.sample["volume_km3"].min(), draws.sample["volume_km3"].max()
     result = Forecast(replace(found, notes=notes), ahead.start_h, ahead.source, volumes)
@@ -121,7 +122,7 @@ def _with_wind_error(ahead: Outlook) -> tuple[Config, str]:
     if all(name in config.inputs for name in WIND_CHANGES):
         return config, "The wind varies as the config says."
     middle = np.full((1, len(varied_inputs(config, library))), 0.5)
-    speed_ms = float(np.hypot(*column_wind_ms(scenarios_at(config, library, middle))).mean())
+    speed_ms = float(np.hypot(*_column_wind_ms(scenarios_at(config, library, middle))).mean())
     error_ms = FORECAST_ERROR_MS if config.weather else SOUNDING_ERROR_MS
     each_way = error_ms / np.sqrt(2)
     turn = round(float(np.degrees(np.arctan2(each_way, speed_ms))), 1)
@@ -141,3 +142,13 @@ def _with_wind_error(ahead: Outlook) -> tuple[Config, str]:
     done = " and ".join(words for name, words in about.items() if name not in config.inputs)
     note = f"The wind is {done}, for an error of {error_ms:g} m/s in a wind of {speed_ms:.0f} m/s."
     return config.changed(inputs=usual | config.model_dump()["inputs"]), note
+
+
+def _column_wind_ms(scenarios: Scenarios) -> Floats:
+    """The wind over the vent at the start, up to the first's height: (u and v, scenario, level)."""
+    above_ground_km = np.linspace(0.1, 0.9, 9) * scenarios.rise_km[0]
+    if not scenarios.gridded:
+        return np.array(scenarios.weather_at(above_ground_km)[:2])
+    height_km = above_ground_km + scenarios.ground_km
+    each = [scenarios.weather_of(row).at(height_km)[:2] for row in range(len(scenarios))]
+    return np.array(each).swapaxes(0, 1)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ash3demu.config.config import Config, validate_config
+from ash3demu.analysis.sources.choosing import with_solver
+from ash3demu.config.config import Config
 from ash3demu.config.library import Library
 from ash3demu.config.loading import ConfigSource, load_config, read_named_files
 from ash3demu.config.objects import as_if_read
@@ -38,7 +39,12 @@ class Outlook(NamedTuple):
 
 
 def outlook(
-    config: ConfigSource, weather: Files, winds: Files, format: str | None, start: str | None
+    config: ConfigSource,
+    weather: Files,
+    winds: Files,
+    format: str | None,
+    start: str | None,
+    using: str | None,
 ) -> Outlook:
     """The start is the one given, or the config's, or else that of the weather."""
     named = as_if_read({"weather": weather, "winds": winds})
@@ -52,6 +58,7 @@ def outlook(
     stated: list[Any] = []
 
     def edit(tree: dict[str, Any]) -> None:
+        with_solver(using)(tree)
         inputs = tree["inputs"] if isinstance(tree.get("inputs"), dict) else {}
         stated.extend(filter(None, (inputs.pop(START, None), tree.pop(START, None))))
         if given:
@@ -66,11 +73,7 @@ def outlook(
             record.pop("months", None)
             record.pop("covers", None)
 
-    if isinstance(config, Config):
-        edit(tree := config.model_dump())
-        config = validate_config(tree, "The config")
-    else:
-        config = load_config(config, edit)
+    config = load_config(config, edit)
     start_h = _start_h(start or next(iter(stated), None))
     return _gridded(config, start_h) if config.weather else _steady(config, start_h)
 

@@ -10,18 +10,20 @@ import numpy as np
 from ash3demu.analysis.assessment import Annual, Hazard, Tables
 from ash3demu.analysis.classes import SEASONS, Inputs, read_inputs
 from ash3demu.analysis.counting import Counts, Progress, Question, count
-from ash3demu.analysis.draws import SHARED_ABOVE, STREAM, Draws, SharingRuns
+from ash3demu.analysis.draws import STREAM, Draws
 from ash3demu.analysis.hazard_maps import about_map, count_with_maps, maps_of, most_cells
 from ash3demu.analysis.mixing import MAP_BINS, MixedMaps, out_of_reach
 from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.choosing import Origin, open_source
 from ash3demu.analysis.sources.shortfall import Caution
-from ash3demu.analysis.sources.workers import Workers, workers_for
 from ash3demu.arrays import Floats
 from ash3demu.config.config import MAX_RUNS, SitesOrTable
 from ash3demu.config.rules import unerupted
+from ash3demu.engine.execution import Workers
+from ash3demu.engine.grid_error import compared_rows
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.guard import noting_inputs
+from ash3demu.study.execution.workers import workers_for
 
 THRESHOLDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 MAX_THRESHOLDS = 200
@@ -43,7 +45,6 @@ def hazard(
     return_periods: Iterable[float] | None = None,
     maps: bool = True,
     using: str | None = None,
-    share_runs: bool = True,
     allow_extrapolation: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -54,7 +55,8 @@ def hazard(
     """The chance of exceeding each threshold, at the sites and on a map.
 
     `emulator` may be a study or a config too. `thresholds` are in kg/m² for the quantity load, and
-    in mm for thickness. Each scenario is simulated if possible, unless `using` says otherwise.
+    in mm for thickness. A config is simulated with particles, and a study on its grid if
+    possible, unless `using` says otherwise.
     Progress is saved in the folder `resume_in`, and a later call goes on from there.
     """
     question = asking(scenarios, quantity, thresholds, progress, resume_in)
@@ -69,11 +71,10 @@ def hazard(
     (span,) = _levels([YEARS if years is None else years], "years")
 
     def drawn(number: int, one: Population, workers: Workers) -> Draws:
-        source = replace(one.with_weather_known().source, timing="sites", workers=workers)
-        one = replace(one, source=source, config=one.config.changed(seed=seed))
-        sharing = share_runs and source.simulates and scenarios > SHARED_ABOVE
+        one = one.with_weather_known().seeded(seed)
+        one = replace(one, source=(source := replace(one.source, workers=workers)))
         wanted = len(source.own_scenarios or range(scenarios))
-        return (SharingRuns if sharing else Draws)(one, wanted, STREAM + number)
+        return Draws(one, wanted, STREAM + number)
 
     populations = [one.population for one in given.classes] or [given.population]
     with workers_for(source.config, jobs, scheduler, cluster) as workers:
@@ -159,16 +160,17 @@ def assess(
         found = mixed.maps(returning) if mixed else None
         notes += [
             Caution(
-                f"{name}: it erupts more often in {periods_yr[too_long][0]:,g} years than it was "
-                "run, so return periods from that on miss its rarest winds. Raise -n."
+                f'Class "{name}" erupts about {rate * periods_yr[too_long][0]:,.0f} times in '
+                f"{periods_yr[too_long][0]:,g} years, but only {counts.scenarios:,} eruptions were "
+                "simulated. Loads from this return period on may be too low. Raise -n."
             )
             for name, rate, counts in zip(names, rates, counted, strict=True)
-            if (too_long := rate * periods_yr > counts.spread.runs).any()
+            if (too_long := rate * periods_yr > counts.scenarios).any()
         ]
     return Hazard(
         population=given.population if names else each[0].population,
-        scenarios=sum(int(one.at_sites.scenarios) for one in counted),
-        runs=sum(one.spread.runs for one in counted),
+        scenarios=sum(one.scenarios for one in counted),
+        any_aloft=any(one.shortfall.any_aloft for one in counted),
         seed=each[0].population.config.seed,
         extrapolated=extrapolated,
         notes=notes,
@@ -190,13 +192,7 @@ def _part_of(progress: Progress, each: Sequence[Draws], number: int) -> Progress
 
 def _notes(counts: Counts) -> list[str]:
     draws, spread, config = counts.draws, counts.spread, counts.draws.population.config
-    notes = [*counts.notes.tolist(), *draws.population.source.cautions]
-    if draws.replicated:
-        enough = "as many as" if spread.runs >= draws.wanted else "about as precise as"
-        notes.append(
-            f"{counts.at_sites.scenarios:,} scenarios share {spread.runs:,} runs, which are "
-            f"{enough} {draws.wanted:,} independent ones."
-        )
+    notes = [*draws.population.source.cautions]
     varies = config.weather or len(draws.population.library.drawn) > 1
     if spread.judges_record:
         notes.append(
@@ -217,4 +213,17 @@ def _notes(counts: Counts) -> list[str]:
                 "then, and is counted neither as deposit nor as aloft."
             )
         )
-    return [*notes, *counts.shortfall.notes(config), *about_map(counts, config)]
+    return [
+        *notes,
+        *counts.shortfall.notes(config),
+        *about_map(counts, config),
+        *_about_grid(counts),
+    ]
+
+
+def _about_grid(counts: Counts) -> list[str]:
+    """What a grid's cells cost at the sites."""
+    population, first = counts.draws.population, counts.draws.batch(0)
+    compared = first.take(compared_rows(len(first)))
+    found = population.source.grid_error(compared, counts.compared_mm)
+    return [(Caution if found.matters else str)(line) for line in found.lines()] if found else []

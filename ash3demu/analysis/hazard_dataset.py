@@ -46,7 +46,7 @@ def hazard_dataset(hazard: "Hazard", maps: HazardMaps) -> "xr.Dataset":
     attributes = {
         "source": " ".join(hazard.notes),
         "scenarios": hazard.scenarios,
-        "runs": hazard.runs,
+        "runs": hazard.scenarios,
         "extrapolated_scenarios": hazard.extrapolated,
     }
     return map_dataset(maps.grid, config.place, variables, **attributes)

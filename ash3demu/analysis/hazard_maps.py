@@ -8,7 +8,6 @@ import numpy as np
 
 from ash3demu.analysis.counting import Counts, Question, count
 from ash3demu.analysis.draws import Draws
-from ash3demu.analysis.sources.extent import around, within_cells
 from ash3demu.analysis.sources.shortfall import Caution
 from ash3demu.arrays import Floats
 from ash3demu.config.config import MAX_CELLS, Config
@@ -20,6 +19,7 @@ PERCENTILES = np.array([0.1, 0.5, 0.9])
 MAX_MAP_VALUES = 25_000_000  # cells times thresholds, times three if there are bounds
 LEAST_PROBABILITY = 0.01  # of the outermost contour
 _MARGIN_CELLS = 3  # around that contour
+_SIZED_BY = 100  # of the largest eruptions, and as many others
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class HazardMaps:
     def trimmed(self, study_map: Grid, least: float = LEAST_PROBABILITY) -> Self:
         """Without the rim where the lowest threshold is less likely, but with the study's map."""
         grid = self.grid
-        kept = around(self.exceedance[0, 0] >= least, grid, _MARGIN_CELLS)
+        kept = grid.around(self.exceedance[0, 0] >= least).widened(_MARGIN_CELLS)
         kept = kept.joined(study_map.covered_by(grid.cell_km)).overlap(grid)
         layers = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         cropped = {name: grid.crop(one, kept) for name, one in layers.items() if one is not None}
@@ -60,16 +60,22 @@ def count_with_maps(draws: Draws, question: Question) -> Counts:
     """On a map that is widened until it holds the lowest contour, or can go no further."""
     source = draws.population.source
     most = most_cells(question, source.config.map_grid, source.ends)
-    extent = source.likely_extent(draws.sample, question.least_mm(draws.sample))
+    extent, sample = source.largest_map, draws.sample
+    if not extent.growth:  # cells that grow are few, however far they reach
+        rows = np.union1d(
+            np.argsort(-sample["volume_km3"])[:_SIZED_BY], range(len(sample))[:_SIZED_BY]
+        )
+        extent = source.likely_extent(sample.take(rows), question.least_mm(sample))
+        extent = extent.joined(source.config.map_grid)
 
     def wanted(counts: Counts) -> Grid:
         return _grown(extent, _lowest(counts)).overlap(source.largest_map)
 
     def clearly_too_small(counts: Counts) -> bool:
-        return counts.spread.runs * LEAST_PROBABILITY >= 1 and wanted(counts) != extent
+        return counts.scenarios * LEAST_PROBABILITY >= 1 and wanted(counts) != extent
 
     while True:
-        grid = within_cells(extent, most)
+        grid = extent.within_cells(most)
         log.info("Mapping %s scenarios on %s.", f"{draws.wanted:,}", grid)
         counts = count(draws, question, grid, clearly_too_small)
         if (wider := wanted(counts)) == extent:
@@ -83,9 +89,6 @@ def maps_of(counts: Counts) -> HazardMaps | None:
     if not (grid and tally):
         return None
     isomass = tally.exceeded(ISOMASS).reshape(-1, *grid.shape)
-    if counts.near:
-        near = counts.near.exceeded_by(ISOMASS[:, None] * tally.scenarios)
-        grid.crop(isomass, study_map)[:] = near.reshape(-1, *study_map.shape)
     arrival_h = None
     if counts.arrival_on_grid:
         arrival_h = counts.arrival_on_grid.quantiles(PERCENTILES).reshape(-1, *grid.shape)
@@ -117,10 +120,12 @@ def about_map(counts: Counts, config: Config) -> list[str]:
         beyond = wider.overlap(grid.widened(1)).covered_by(config.grid.cell_km)
         if config.weather and not config.farthest_grid.contains(beyond):
             note += " The weather ends there: download a wider area."
+        elif counts.draws.population.source.simulates and not config.by_particles:
+            note += " State a wider extent in `grid`, or pass --using particles."
         notes.append(Caution(note))
     if grid.cell_km != config.map_grid.cell_km:
         notes.append(
-            f"To hold the lowest threshold, the map has a value every {grid.cell_km:g} km. Higher "
+            f"To hold the lowest threshold, the map's cells are {grid.cell_km:g} km wide. Higher "
             "thresholds give a smaller, finer map."
         )
     return notes

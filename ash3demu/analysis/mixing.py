@@ -11,7 +11,6 @@ from ash3demu.analysis.classes import moved
 from ash3demu.analysis.counting import Counts
 from ash3demu.analysis.exceedance import Histogram
 from ash3demu.analysis.hazard_maps import ISOMASS, LEAST_PROBABILITY, HazardMaps
-from ash3demu.analysis.sources.extent import within_cells
 from ash3demu.arrays import Bools, Floats
 from ash3demu.config.config import Config
 from ash3demu.physics.grid import Grid
@@ -39,7 +38,7 @@ def out_of_reach(counts: Counts) -> Bools:
     distance or more. The map's edge stands for all that is beyond it.
     """
     grid, tally, source = counts.grid, counts.on_grid, counts.draws.population.source
-    if not (grid and tally) or source.ends > 1 or counts.spread.runs < _RUNS_FOR_REACH:
+    if not (grid and tally) or source.ends > 1 or counts.scenarios < _RUNS_FOR_REACH:
         return np.array(False)
     most = tally.histogram.exceeded_by(np.zeros((1, 1))).reshape(grid.shape)
     at_edge = max(most[[0, -1]].max(), most[:, [0, -1]].max(), _LEAST_COUNTED)
@@ -79,7 +78,7 @@ class MixedMaps:
             cells = extent.to_cells(moved(grid.centres_km, config, self.config)).round(4)
             (west, south), (east, north) = np.floor(cells.min(axis=0)), np.ceil(cells.max(axis=0))
             extent = extent.joined(extent.spanning(int(west), int(east), int(south), int(north)))
-        return within_cells(extent, self.most_cells)
+        return extent.within_cells(self.most_cells)
 
     def maps(self, returning: Floats) -> HazardMaps:
         """With the values that are exceeded by these shares of all eruptions.

@@ -43,12 +43,25 @@ class Population:
         try:
             added = source.config.new_sites(sites, source.sites)
         except InputError:  # an automatic map may grow, but its own is the first to read km by
-            added = source.config.new_sites(sites, source.sites, source.largest_map)
+            added = source.config.new_sites(sites, source.sites, source.site_area)
         if added:
             if source.why_no_maps:
                 raise InputError(f"There can be no new sites. {source.why_no_maps}")
             source = source.only_at({**source.sites, **added})
         return cls(source, source.config, source.library)
+
+    def seeded(self, seed: int | None) -> Self:
+        """The same with another seed, if one is given, for its scenarios and any particles."""
+        config, source = self.config.changed(seed=seed), self.source
+        if source.simulates:
+            source = replace(source, config=source.config.changed(seed=seed))
+        return replace(self, source=source, config=config)
+
+    def without_placeholder(self) -> Self:
+        """The same without the site `vent`, if that stood in for sites that are now given."""
+        if self.sites.get("vent") != (0, 0) or len(self.sites) == 1:
+            return self
+        return self.at({name: at for name, at in self.sites.items() if name != "vent"})
 
     def with_weather_known(self) -> Self:
         """Itself, unless it would need weather files that it was not told of."""

@@ -56,11 +56,11 @@ def sensitivity(
     if not 16 <= base <= MAX_BASE or base & (base - 1):
         raise InputError(f"The sample must be a power of 2 from 16 to {MAX_BASE:,}, not {base:,}.")
     source = open_source(emulator, using, prefer_exact=is_unfitted(emulator))
-    population = Population.of(source, inputs, sites)
+    population = Population.of(source, inputs, sites).seeded(seed)
     source, config, library = population.source, population.config, population.library
     if not (names := varied_inputs(config, library)):
         raise InputError("No input varies, so there is no variance to share out.")
-    rng = np.random.default_rng(config.changed(seed=seed).seed)
+    rng = np.random.default_rng(config.seed)
     a, b = np.hsplit(qmc.Sobol(2 * len(names), seed=rng).random(base), 2)
     mixed = (np.where(np.arange(len(names)) == i, b, a) for i in range(len(names)))
     scenarios = scenarios_at(config, library, np.vstack([a, b, *mixed]))

@@ -19,6 +19,7 @@ from ash3demu.cli import (
     harvest,
     hazard,
     run,
+    simulate,
     status,
     winds,
 )
@@ -30,6 +31,7 @@ _GROUPS: dict[str, list[click.Command]] = {
     "Make an emulator": [design.init, design.design, run.run, emulate.fit, emulate.validate],
     "Use it": [
         emulate.predict,
+        simulate.simulate,
         hazard.hazard,
         forecast.forecast,
         hazard.sensitivity,

@@ -82,8 +82,14 @@ weather_option = click.option(
 using_option = click.option(
     "--using",
     metavar="U",
-    help="Where deposits come from: simulator, emulator, or the study's own runs. Default: the "
-    "emulator, but for hazard the built-in simulator wherever it can stand in for the study's.",
+    help="Where deposits come from: particles, simulator (Ash3d's scheme on the config's cells), or a "
+    "study's emulator or runs. Default: particles for a config. For a study, its emulator, but for "
+    "hazard the simulator wherever it can stand in for the study's.",
+)
+solver_option = click.option(
+    "--using",
+    metavar="U",
+    help="particles (default), or simulator: Ash3d's scheme on the config's cells.",
 )
 load_option = click.option(
     "--load", is_flag=True, help="Map the load, in kg/m2, and not thickness."

@@ -38,7 +38,7 @@ def _fixed(_: object, __: object, words: tuple[str, ...]) -> dict[str, str]:
 
 
 @click.command()
-@click.argument("emulator", type=PATH)
+@click.argument("emulator", type=PATH, metavar="SOURCE")
 @_observations
 @click.option("-o", "--output", type=PATH, required=True, help="The folder to write to.")
 @click.option("--inputs", type=PATH, help="A YAML file of other priors than the study's.")
@@ -50,7 +50,10 @@ def _fixed(_: object, __: object, words: tuple[str, ...]) -> dict[str, str]:
 @using_option
 @click.option("--allow-extrapolation", is_flag=True, help="Go beyond the trained ranges.")
 def invert(emulator: Path, observations: Path, output: Path, **options: Any) -> None:
-    """Infer the eruption that left a measured deposit."""
+    """Infer the eruption that left a measured deposit.
+
+    SOURCE is a config, a study or an emulator.
+    """
     from ash3demu.analysis.inversion.invert import invert
     from ash3demu.analysis.inversion.resuming import CHECKPOINT
     from ash3demu.formats.guard import Output, guard

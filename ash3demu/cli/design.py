@@ -44,10 +44,10 @@ def design(
     CONFIG is a YAML file, or one of demo, demo-hazard, setting-one and setting-two.
     """
     from ash3demu.config.config import check_run_count
-    from ash3demu.config.loading import load_config
+    from ash3demu.config.loading import load_study_config
 
     # Before the slower imports, so that a refusal comes at once.
-    loaded = load_config(config)
+    loaded = load_study_config(config)
     if runs is not None:
         check_run_count(runs)
     from ash3demu.study.design import design

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ash3demu.cli.common import PATH, given, print_table, site_option
+from ash3demu.cli.common import PATH, given, print_table, site_option, solver_option
 from ash3demu.cli.hazard import counting_options, say
 from ash3demu.cli.progress import progress_display
 
@@ -23,6 +23,7 @@ _ROWS_PRINTED = 12
 @click.option("--quantity", metavar="Q", help="thickness, in mm (default), or load, in kg/m2.")
 @click.option("--seed", type=int, help="Default: the config's.")
 @site_option
+@solver_option
 @counting_options
 def forecast(config: Path, output: Path, **options: Any) -> None:
     """Who gets ash from a coming eruption, how much, and when."""

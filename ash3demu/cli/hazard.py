@@ -30,12 +30,15 @@ _population = stacked(
 )
 
 
-counting_options = stacked(
-    click.option("--thresholds", metavar="T,...", callback=numbers, help="Default: 0.01 to 1000."),
+worker_options = stacked(
     click.option("-j", "--jobs", type=click.IntRange(1, 4096), help="Default: all cores."),
     click.option(
         "--scheduler", metavar="ADDRESS", help="Simulate on this Dask scheduler's workers."
     ),
+)
+counting_options = stacked(
+    click.option("--thresholds", metavar="T,...", callback=numbers, help="Default: 0.01 to 1000."),
+    worker_options,
 )
 
 
@@ -58,11 +61,6 @@ def say(notes: list[str]) -> None:
     metavar="Y,...",
     callback=numbers,
     help="With classes: the years to map. Default: 10,100,1000,10000.",
-)
-@click.option(
-    "--share-runs/--no-share-runs",
-    default=True,
-    help="Above 500 scenarios, reach their precision with fewer runs.",
 )
 @counting_options
 @click.option("--cluster", type=PATH, help="Simulate on Slurm, by this file's `cluster` section.")

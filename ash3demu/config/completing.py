@@ -1,6 +1,6 @@
 """Which inputs a config needs, given its other keys, and their defaults."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ash3demu.config.sections import Range
 from ash3demu.core.inputs import (
@@ -19,6 +19,17 @@ if TYPE_CHECKING:
     from ash3demu.config.config import Config
 
 WITH_OWN_SETUP = "`own_setup`. Give it a new name, and use that in the template"
+_AUTOMATIC_CELLS = {"cell_km": 0.5, "growth": 0.05}
+
+
+def with_solver_defaults(tree: dict[str, Any]) -> dict[str, Any]:
+    """Particles need no cell size, so a config with neither that nor a simulator is for them."""
+    grid = tree.get("grid") or {}
+    if not isinstance(grid, dict) or grid.get("cell_km") or grid.get("cell_deg"):
+        return tree
+    if str(tree.get("simulator", "particles")).lower() != "particles" or tree.get("template"):
+        return tree
+    return {**tree, "simulator": "particles", "grid": _AUTOMATIC_CELLS | grid}
 
 
 def fill_in_inputs(config: "Config") -> None:
@@ -44,9 +55,15 @@ def fill_in_inputs(config: "Config") -> None:
         replaced |= dict.fromkeys(GRAIN_INPUTS, "`grains`")
     if config.own_setup:
         replaced |= dict.fromkeys(INPUTS.keys() - {*OF_OWN_SETUP, "shape_factor"}, WITH_OWN_SETUP)
+    if "spreading" in inputs and inputs["spreading"].high and not config.by_particles:
+        replaced["spreading"] = (
+            "a grid simulator. Only particles have it, so give 0 or leave it out"
+        )
     if idle := [name for name in inputs if name in replaced]:
         raise ValueError(f"inputs.{idle[0]} has no effect with {replaced[idle[0]]}")
     usual = [name for name, known in INPUTS.items() if not known.optional]
+    if config.by_particles:
+        usual.remove("diffusivity_m2s")
     own_densities = config.grains and all(len(row) > 2 and row[2] for row in config.grains)
     if own_densities and not aggregates_need_density(inputs):
         usual.remove("particle_density_kgm3")

@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from ash3demu.arrays import Floats, Ints
-from ash3demu.config.completing import WITH_OWN_SETUP, fill_in_inputs
+from ash3demu.arrays import Floats
+from ash3demu.config.completing import WITH_OWN_SETUP, fill_in_inputs, with_solver_defaults
 from ash3demu.config.extent import GridSection, cells_within, on_earth
 from ash3demu.config.rules import Problem, input_problem
 from ash3demu.config.sections import (
@@ -39,7 +39,7 @@ from ash3demu.core.inputs import (
 )
 from ash3demu.errors import InputError, suggest
 from ash3demu.formats.lent import table_file
-from ash3demu.physics.grid import Grid
+from ash3demu.physics.grid import Corners, Grid
 from ash3demu.physics.sources import SOURCE_SHAPES
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ MAX_CELLS = 1_000_000  # in one layer
 MAX_SITES = 1000
 FROM_TEMPLATE = ("grid", "source", "pulses", "grains", "weather", "winds")  # with `own_setup`
 _MAP_MARGIN_CELLS = (5, 15)
-_MARGIN_WITHOUT_SITES = 50
+_MARGIN_WITHOUT_SITES, _GROWING_MARGIN = 50, 80  # the second is 270 km of automatic cells
+_FARTHEST_KM = 5000.0  # from the vent, of an automatic map
+_PARTICLE_FACTORS = (1, 2, 4, 8, 16, 32, 64)
 
 Sites = Mapping[str, tuple[float, float]]
 # A position is a pair of numbers, a pair by name such as {"lon": 15, "lat": 37}, or text.
@@ -67,7 +69,8 @@ class Config(Section):
     name: str = "study"
     seed: int = Field(default=1, ge=0, lt=2**63)
     runs: int | None = Field(default=None, ge=1, le=MAX_RUNS)
-    simulator: Annotated[Literal["ash3d", "builtin"], lower_case] = "ash3d"
+    simulator: Annotated[Literal["ash3d", "builtin", "particles"], lower_case] = "ash3d"
+    particle_factor: int = 1
     inputs: dict[str, Range]
     start: Dates | None = None  # among the inputs in the config file
     follow_h: float | None = Field(default=None, ge=0.01, le=1000)
@@ -98,9 +101,11 @@ class Config(Section):
         if isinstance(inputs := tree.get("inputs"), dict) and START in inputs:
             tree["inputs"] = {name: span for name, span in inputs.items() if name != START}
             tree[START] = inputs[START]
-        if not tree.get("sites") and isinstance(tree.get("grid"), dict):
+        tree = with_solver_defaults(tree)
+        if not tree.get("sites") and isinstance(grid := tree.get("grid"), dict):
             tree["sites"] = {"vent": (0, 0)}
-            tree["grid"] = {"margin_cells": _MARGIN_WITHOUT_SITES, **tree["grid"]}
+            margin = _GROWING_MARGIN if grid.get("growth") else _MARGIN_WITHOUT_SITES
+            tree["grid"] = {"margin_cells": margin, **grid}
         return tree
 
     @model_validator(mode="after")
@@ -111,6 +116,10 @@ class Config(Section):
             raise ValueError(
                 f"source: '{self.source}' is unknown. {suggest(self.source, SOURCE_SHAPES)}"
             )
+        if self.particle_factor not in _PARTICLE_FACTORS:
+            raise ValueError(f"particle_factor must be one of {list(_PARTICLE_FACTORS)}")
+        if self.grid.growth and not self.by_particles:
+            raise ValueError("grid: only particles can be mapped on cells that grow. Give cell_km")
         if self.template is None and self.extras:
             name = self.extras[0]
             raise ValueError(f"inputs: unknown key '{name}'. {suggest(name, INPUTS)}")
@@ -154,12 +163,17 @@ class Config(Section):
 
     def input_problem(self, numbers: Mapping[str, Floats]) -> Problem | None:
         """The first value that is impossible, or that does not suit the layers or the bins."""
-        layer_km = None if self.own_setup else self.grid.layer_km
+        layer_km = None if self.own_setup or self.by_particles else self.grid.layer_km
         problem = input_problem(numbers, layer_km, self.bins.sizes)
         if self.pulses and not problem:
             lowest = self.pulses.table.inputs_of(int(np.argmin(self.pulses.height_km)), numbers)
             return input_problem(lowest, layer_km, self.bins.sizes)
         return problem
+
+    @property
+    def by_particles(self) -> bool:
+        """Whether its scenarios are for the particle solver, so that its grid is only a map."""
+        return self.simulator == "particles"
 
     @property
     def ground_km(self) -> float:
@@ -204,11 +218,21 @@ class Config(Section):
         return grid
 
     @cached_property
+    def largest_map(self) -> Grid:
+        """The stated extent or, with none, the farthest that an automatic map can reach."""
+        if self.grid.has_extent or self.own_setup:
+            return self.map_grid
+        vent = self.vent_cell
+        east_km = vent.east_km(vent.degrees.lat) if vent.degrees else vent.cell_km
+        x, y = vent.index_at(_FARTHEST_KM / np.array([east_km, vent.cell_km])).astype(int).tolist()
+        return vent.spanning(-x, x, -y, y).overlap(self.farthest_grid).joined(self.map_grid)
+
+    @cached_property
     def map_grid(self) -> Grid:
         """The grid of the stored maps: the stated extent, or the vent and sites with a margin."""
         if self.own_setup:
             return self.own_setup.grid(self.grid.cell_km)
-        if stated := self.grid.stated_grid(self.vent_cell):
+        if stated := self.grid.stated_grid(self.vent_cell, self.by_particles):
             return stated
         farthest = float(np.hypot(*self.sites_km.T).max()) / self.grid.cell_km
         margin = self.grid.margin_cells or int(np.clip(round(farthest), *_MAP_MARGIN_CELLS))
@@ -222,10 +246,9 @@ class Config(Section):
         return self.vent_cell.spanning(int(west), int(east), int(south), int(north))
 
     @cached_property
-    def site_corners(self) -> tuple[Ints, Ints, Floats]:
-        """The map's rows and columns of the four cells around each site, with their weights."""
-        x, y, weights = self.map_grid.corners(self.sites_km)
-        return y - self.map_grid.south, x - self.map_grid.west, weights
+    def site_corners(self) -> Corners:
+        """The map's four cells around each site."""
+        return self.map_grid.corners(self.sites_km)
 
     @property
     def sites_km(self) -> Floats:
@@ -273,6 +296,7 @@ class Config(Section):
         if self.start:
             first, last = tree.pop(START)
             tree["inputs"][START] = first if first == last else [first, last]
+        del tree["particle_factor"], tree["grid"]["growth"]  # a study has no particles
         if self.grid.cell_deg:
             del tree["grid"]["cell_km"]
         if self.weather:

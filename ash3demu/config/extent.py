@@ -20,6 +20,7 @@ class GridSection(Section):
 
     cell_km: float = Field(ge=0.01, le=280)
     cell_deg: float | None = Field(default=None, ge=1e-4, le=2.5)
+    growth: float = Field(default=0.0, ge=0, le=0.2)  # of cells' width, from each to the next
     layer_km: float = Field(default=1.0, ge=0.01, le=10)
     x_km: tuple[Km, Km] | None = None
     y_km: tuple[Km, Km] | None = None
@@ -60,7 +61,7 @@ class GridSection(Section):
     def vent_cell(self, vent: Vent | None, needs_degrees: bool) -> Grid:
         """The grid of the vent's cell alone. Cells of `cell_km` are square at the vent."""
         if not (needs_degrees or self.cell_deg or self.lon):
-            return Grid(self.cell_km, 0, 0, 0, 0)
+            return Grid(self.cell_km, 0, 0, 0, 0, growth=self.growth)
         if not (vent and vent.place):
             raise ValueError(
                 "vent is missing. Gridded weather, an umbrella and a grid in degrees all need its "
@@ -71,7 +72,8 @@ class GridSection(Section):
             lon -= 360 * math.floor((lon - sum(self._rising_lon) / 2 + 180) / 360)
         cell_lat = self.cell_deg or self.cell_km / KM_PER_DEGREE
         cell_lon = self.cell_deg or cell_lat / math.cos(math.radians(lat))
-        return Grid(self.cell_km, 0, 0, 0, 0, Degrees(round(lon, 10), lat, cell_lon, cell_lat))
+        degrees = Degrees(round(lon, 10), lat, cell_lon, cell_lat)
+        return Grid(self.cell_km, 0, 0, 0, 0, degrees, growth=self.growth)
 
     @property
     def _rising_lon(self) -> tuple[float, float]:
@@ -82,8 +84,9 @@ class GridSection(Section):
         require_order((west, east), "grid: the lon range")
         return west, east
 
-    def stated_grid(self, vent_cell: Grid) -> Grid | None:
-        """The grid of a stated extent. One in another unit than the cells' is rounded outwards."""
+    def stated_grid(self, vent_cell: Grid, is_only_map: bool) -> Grid | None:
+        """The grid of a stated extent. It is rounded outwards if it is only a map, or in another
+        unit than the cells'."""
         if not self.has_extent:
             return None
         at, km = vent_cell.degrees, self.cell_km
@@ -96,9 +99,11 @@ class GridSection(Section):
                 "lon": (self._rising_lon, at.lon, at.cell_lon),
                 "lat": (self.lat, at.lat, at.cell_lat),
             }
-        exact = bool(self.lon) == bool(self.cell_deg)
-        x, y = (_end_cells(name, *axis, exact) for name, axis in axes.items())
+        exact = bool(self.lon) == bool(self.cell_deg) and not is_only_map
+        x, y = (_end_cells(vent_cell, name, *axis, exact) for name, axis in axes.items())
         grid = vent_cell.spanning(*x, *y)
+        if is_only_map and at:
+            return grid.overlap(on_earth(vent_cell))
         if not on_earth(vent_cell).contains(grid):
             raise ValueError(
                 f"grid: it must stay within {_NEAREST_POLE_DEG:g} degrees of the equator, and "
@@ -108,9 +113,9 @@ class GridSection(Section):
 
 
 def _end_cells(
-    name: str, ends: tuple[float, float], vent: float, cell: float, exact: bool
+    grid: Grid, name: str, ends: tuple[float, float], vent: float, cell: float, exact: bool
 ) -> tuple[int, int]:
-    cells = (np.array(ends) - vent) / cell
+    cells = grid.index_at((np.array(ends) - vent) / cell)
     first, last = math.floor(cells[0] + 1e-6), math.ceil(cells[1] - 1e-6)
     if exact and np.abs(cells - (first, last)).max() > 1e-6:
         raise ValueError(
@@ -129,8 +134,8 @@ def cells_within(grid: Grid, west: float, east: float, south: float, north: floa
     """The cells of a grid in degrees, however far it is widened, whose centres are in an area."""
     at = grid.degrees
     assert at
-    x = (np.array([west, east]) - at.lon) / at.cell_lon
-    y = (np.array([south, north]) - at.lat) / at.cell_lat
+    x = grid.index_at((np.array([west, east]) - at.lon) / at.cell_lon)
+    y = grid.index_at((np.array([south, north]) - at.lat) / at.cell_lat)
     ends = (end for low, high in (x, y) for end in (np.ceil(low - 1e-6), np.floor(high + 1e-6)))
     return grid.spanning(*map(int, ends))
 

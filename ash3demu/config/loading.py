@@ -23,7 +23,10 @@ Edit = Callable[[dict[str, Any]], None]  # changes the keys that were read, befo
 def load_config(source: ConfigSource, edit: Edit | None = None) -> Config:
     """Read a config file or a bundled config by its name, or check a dict of the same keys."""
     if isinstance(source, Config):
-        return source
+        if not edit:
+            return source
+        edit(tree := source.model_dump())
+        return source if tree == source.model_dump() else validate_config(tree, "The config")
     if isinstance(source, Mapping):
         from ash3demu.config.objects import as_if_read
 
@@ -35,6 +38,19 @@ def load_config(source: ConfigSource, edit: Edit | None = None) -> Config:
     if not path.exists():
         raise InputError(f"There is no config {source}. The bundled ones: {', '.join(bundled)}.")
     return _completed(_without_nulls(read_yaml(path)), path, edit)
+
+
+def load_study_config(source: ConfigSource) -> Config:
+    """The same, for a study, which runs on a grid."""
+
+    def edit(tree: dict[str, Any]) -> None:
+        if str(tree.setdefault("simulator", "ash3d")).lower() == "particles":
+            raise InputError(
+                "A study runs on Ash3d's grid, so it needs a cell size in `grid`, and `simulator: "
+                "ash3d` or `builtin`. For particles, give the config to `simulate` or `hazard`."
+            )
+
+    return load_config(source, edit)
 
 
 def _without_nulls(tree: YamlValue) -> YamlValue:

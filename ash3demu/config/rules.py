@@ -122,7 +122,7 @@ def _rules(
             outside = (values < known.lowest) | (values > known.highest)
             grid = ", which is what the grid can hold" if name == "height_km" else ""
             yield name, outside, f"is outside {known.lowest:g} to {known.highest:g}{grid}"
-    if layer_km is None:  # the layers and the bins are the user's own
+    if layer_km is None:  # there are no layers or bins, or they are the user's own
         yield "height_km", rise_km(numbers) <= 0, "is not above the vent"
         return
     height, lowest = rise_km(numbers), round(MIN_HEIGHT_LAYERS * layer_km, 9)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from ash3demu.config.completing import with_solver_defaults
 from ash3demu.config.config import validate
 from ash3demu.config.extent import GridSection
 from ash3demu.config.sections import OwnSetup, Section, Vent
@@ -11,7 +12,7 @@ from ash3demu.formats.lent import named_table, table_file
 from ash3demu.physics.grid import Grid
 
 # An automatic map grows to hold its sites. One this far away may well be meant.
-_REACH_CELLS = 250
+_REACH_CELLS, _GROWING_REACH_CELLS = 250, 100
 
 
 class _Whereabouts(Section):
@@ -26,12 +27,13 @@ def _possible_map(where: _Whereabouts, tree: dict[str, Any]) -> Grid:
         return where.own_setup.grid(where.grid.cell_km)
     needs_degrees = "weather" in tree or str(tree.get("source")).lower() == "umbrella"
     vent_cell = where.grid.vent_cell(where.vent, needs_degrees)
-    return where.grid.stated_grid(vent_cell) or vent_cell.widened(_REACH_CELLS)
+    reach = _GROWING_REACH_CELLS if vent_cell.growth else _REACH_CELLS
+    return where.grid.stated_grid(vent_cell, True) or vent_cell.widened(reach)
 
 
 def locate_sites(tree: dict[str, Any], path: Path) -> None:
     """Replace a config's table of sites, or their positions in any spelling, by km."""
-    given = {key: tree[key] for key in _Whereabouts.model_fields if key in tree}
+    given = {k: v for k, v in with_solver_defaults(tree).items() if k in _Whereabouts.model_fields}
     where = validate(_Whereabouts, given, str(path))
     place = where.vent.place if where.vent else None
     sites = tree.get("sites")

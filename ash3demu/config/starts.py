@@ -22,8 +22,9 @@ from ash3demu.physics.sources import TOP_OVER_HEIGHT
 from ash3demu.physics.timestep import ALOFT_TOLERANCE
 from ash3demu.weather.record import Record
 
-_MOST_AMPLE_H = 96.0  # after the eruption
-_TRIED_H = np.r_[np.geomspace(0.05, _MOST_AMPLE_H, 80), 120, 144, 168]
+MOST_AMPLE_H = 96.0  # after the eruption
+_NEAR_VENT_KM = 100.0
+_TRIED_H = np.r_[np.geomspace(0.05, MOST_AMPLE_H, 80), 120, 144, 168]
 _DRIFT_MS, _LIGHT_WIND_MS, _STRONG_WIND_MS = 0.8, 2.0, 40.0  # the first is of ash that circles
 _LINGERS = 3 * ALOFT_TOLERANCE  # since most of the finest ash blows off the map
 _ALWAYS_KEPT = 0.4  # of a stretch of starts with ample weather
@@ -48,16 +49,19 @@ def weather_needed(config: Config, scenarios: Scenarios) -> Need:
         return Need(*np.full((3, len(scenarios)), config.follow_h))
     grid = config.map_grid
     across_km = grid.cell_km * max(-grid.west, grid.east, -grid.south, grid.north)
+    lingering_h = across_km / 3.6 / _DRIFT_MS
+    if config.by_particles:  # whose starts must not depend on where the map is drawn
+        across_km, lingering_h = _NEAR_VENT_KM, MOST_AMPLE_H
     pieces = range(0, len(scenarios), _SCENARIOS_AT_ONCE)
     least_h, nearly_h, most_h = np.hstack(
         [_falling_h(config, scenarios.take(slice(i, i + _SCENARIOS_AT_ONCE))) for i in pieces]
     )
     duration_h, at_1_ms_h = scenarios["duration_h"], across_km / 3.6
-    ample_h = np.minimum(most_h, min(at_1_ms_h / _LIGHT_WIND_MS, _MOST_AMPLE_H))
+    ample_h = np.minimum(most_h, min(at_1_ms_h / _LIGHT_WIND_MS, MOST_AMPLE_H))
     return Need(
-        duration_h + np.minimum(least_h, min(at_1_ms_h / _STRONG_WIND_MS, _MOST_AMPLE_H)),
+        duration_h + np.minimum(least_h, min(at_1_ms_h / _STRONG_WIND_MS, MOST_AMPLE_H)),
         duration_h + ample_h,
-        duration_h + np.maximum(ample_h, np.minimum(nearly_h, at_1_ms_h / _DRIFT_MS)),
+        duration_h + np.maximum(ample_h, np.minimum(nearly_h, lingering_h)),
     )
 
 
@@ -71,7 +75,7 @@ def _falling_h(config: Config, scenarios: Scenarios) -> Floats:
     density, shape = np.maximum(classes.density_kgm3, 1), np.maximum(classes.shape, 0.01)
     speed_ms = fall_speed_ms(np.exp2(-classes.phi), density, shape, air)
     fall_h = rise_m / speed_ms / 3600
-    mixing_h = 4 * scenarios["diffusivity_m2s"][:, None] / speed_ms**2 / 3600
+    mixing_h = 4 * scenarios.or_default("diffusivity_m2s", 0.0)[:, None] / speed_ms**2 / 3600
     lingering_h = np.minimum(mixing_h, fall_h) + 0.1 * fall_h  # the layers smear the cloud too
 
     def when_under(share: float, aloft: Floats) -> Floats:

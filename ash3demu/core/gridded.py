@@ -69,6 +69,12 @@ class WeatherRecord(Protocol):
     def step_h(self) -> float:
         """The usual time between its fields."""
 
+    def clipped(self, area: Area) -> Area:
+        """The part of an area that it covers."""
+
+    def unbroken_h(self, start_h: float) -> float:
+        """The hours from a time until its next gap, or its end."""
+
     def cut(
         self, area: Area, start_h: float, hours: float, top_km: float, ground_km: float
     ) -> WeatherCut:

@@ -48,6 +48,7 @@ INPUTS = {
     "aggregate_sd_phi": Input(0.0, 5.0, 0.3, optional=True),
     "aggregate_density_kgm3": Input(50.0, 10_000.0, optional=True),
     "aggregate_shape_factor": Input(0.05, 1.0, optional=True),
+    "spreading": Input(0.0, 10.0, 1.0, optional=True),
     "ground_km": Input(-0.5, 9.0, optional=True),
     "wind_turn_deg": Input(-360.0, 360.0, 0.0, optional=True),
     "wind_factor": Input(0.0, 5.0, 1.0, optional=True),

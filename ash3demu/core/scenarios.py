@@ -182,11 +182,12 @@ class Scenarios:
             weather = self.profiles[row]
         else:
             weather = GaussianWind(*(self[name].item(row) for name in WIND_INPUTS))
-        change = tuple(values.item(row) for values in self._wind_changes)
+        change = tuple(values.item(row) for values in self.wind_changes)
         return weather if change == (0, 1) else Altered(weather, *change)
 
     @property
-    def _wind_changes(self) -> tuple[Floats, Floats]:
+    def wind_changes(self) -> tuple[Floats, Floats]:
+        """Each one's clockwise turn of the wind in degrees, and its factor."""
         return self.or_default("wind_turn_deg", 0.0), self.or_default("wind_factor", 1.0)
 
     def weather_at(self, above_ground_km: Floats) -> Sounding:
@@ -198,7 +199,7 @@ class Scenarios:
         else:
             u, v, air = GaussianWind(*(self[name] for name in WIND_INPUTS)).at(height_km)
         if self.changes_wind:
-            u, v = altered(u, v, *(values[:, None] for values in self._wind_changes))
+            u, v = altered(u, v, *(values[:, None] for values in self.wind_changes))
         return Sounding(u, v, air)
 
     def column(self, layer_km: float) -> Column:

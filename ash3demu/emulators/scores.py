@@ -12,6 +12,7 @@ from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.config.config import Sites
 from ash3demu.emulators.base import Model, Training
 from ash3demu.emulators.subsets import subsets_at
+from ash3demu.engine.grid_error import GridError
 
 THRESHOLDS_MM = (0.01, 0.1, 1.0, 10.0, 100.0)
 _EMPTY = 0.01  # of a threshold: ash over the threshold is a phantom where under this much fell
@@ -98,6 +99,7 @@ class Validation:
     maps: dict[str, Compared | None]  # some of the runs, for the methods that have maps
     learning: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # scores by size
     relevance: pd.DataFrame | None = None  # the profile method's weights, in each fold
+    grid_error: GridError | None = None  # of the simulator's own runs
 
     def __repr__(self) -> str:
         table = pd.DataFrame(self.comparison)[["method", "runs", "efc", "rmspe", "map_error"]]
@@ -154,6 +156,7 @@ class Validation:
             about["relevance"] = found.replace({np.nan: None}).to_dict("records")
         return {
             **about,
+            "grid_error": self.grid_error and self.grid_error._asdict(),
             "runs": int(self.held_out["run"].nunique()),
             "units": _UNITS,
             "scores": self.scores,

@@ -19,11 +19,13 @@ from ash3demu.emulators.methods import METHODS, check_options, default_method
 from ash3demu.emulators.options import Options, make_options
 from ash3demu.emulators.physics.model import LEAST_TRANSPORTS
 from ash3demu.emulators.scores import Compared, Validation, beside_truth, compared_maps, score
+from ash3demu.engine.grid_error import GridError, compared_rows
 from ash3demu.errors import Ash3demuError, InputError, one_of
 from ash3demu.formats.guard import noting_inputs
 from ash3demu.formats.table import read_table
 from ash3demu.study.design import design_unseen
 from ash3demu.study.execution.run import run
+from ash3demu.study.grid_error import study_grid_error
 from ash3demu.study.store.folder import Study, as_study
 from ash3demu.study.store.portable import without_machine
 from ash3demu.study.store.reading import producers
@@ -109,7 +111,15 @@ def cross_validate(
         maps=maps,
         learning=curves,
         relevance=relevance,
+        grid_error=_grid_error(study, training),
     )
+
+
+def _grid_error(study: Study, runs: Training) -> GridError | None:
+    rows = compared_rows(len(runs.runs))
+    scenarios = runs.scenarios.take(rows)
+    at_sites_mm = runs.per_km3[rows] * scenarios["volume_km3"][:, None]
+    return study_grid_error(study, scenarios, runs.sites, at_sites_mm)
 
 
 def _held_out(
@@ -217,4 +227,5 @@ def validate_fresh(
         left_out=results.left_out,
         by_method={fitted.method: beside_truth(test, predicted, 0)},
         maps={fitted.method: compared_maps(fitted.model, test)},
+        grid_error=_grid_error(fresh, test),
     )

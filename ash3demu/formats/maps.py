@@ -82,6 +82,11 @@ def map_dataset(
         if place.crs:
             data.attrs["survey_crs"] = place.crs
     data.update(variables)
+    if isinstance(grid, Grid) and grid.growth:
+        meaning = "area of the cell, which grows with its distance from the vent"
+        data["cell_area"] = variable(
+            "y x", grid.areas_km2, "km2", meaning, standard_name="cell_area"
+        )
     for layer in data.data_vars.values():
         if layer.dims[-2:] == ("y", "x"):
             one_map = (1,) * (layer.ndim - 2) + layer.shape[-2:]

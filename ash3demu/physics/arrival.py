@@ -5,12 +5,13 @@ is, for each place, when it had each of a few shares of its own final deposit. A
 is then the weighted sum of those curves.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ash3demu.arrays import Floats, compiled
+from ash3demu.arrays import Floats, Ints, compiled
 
 ARRIVED_MM = 0.01  # as for Ash3d's own arrival time
 ENDED_SHARE = 0.95
@@ -23,6 +24,7 @@ _FRONT_RATIO = 0.1  # so it does between two notes, if the first is under this p
 _MARKS_PER_NOTE = 4  # so that a mark fits in one byte
 _LEAST_MM = 1e-7  # per km³: no eruption is large enough for less to count
 _HALVINGS = 14
+_VALUES_AT_ONCE = 2_000_000
 
 
 class Growth(NamedTuple):
@@ -42,6 +44,26 @@ def growth_marks(deposit: Floats, final_mm: Floats) -> NDArray[np.uint8]:
     marks = np.zeros((len(SHARES), len(final_mm)), np.uint8)
     _mark(np.ascontiguousarray(deposit, "f4"), np.flatnonzero(final_mm > _LEAST_MM), marks)
     return marks
+
+
+def summed_times_h(
+    each_mm: Floats, growths: Sequence[Growth], corners: tuple[Ints, Floats] | None = None
+) -> Floats:
+    """Rows of the hours of arrival and end, or NaN, for a sum of deposits shaped (part, place).
+
+    `corners` are four places around each of some points, with their weights, to give those instead.
+    """
+    places = each_mm.shape[1]
+    cells, weights = corners or (np.arange(places)[:, None], np.ones((places, 1)))
+    found = np.full((2, len(cells)), -1.0)
+    step = max(_VALUES_AT_ONCE // (len(growths) * len(SHARES) * cells.shape[1] + 1), 1)
+    for start in range(0, len(cells) if growths else 0, step):
+        some = slice(start, start + step)
+        at, count = cells[some].ravel(), len(cells[some])
+        hours = np.stack([g._replace(marks=g.marks[:, at]).share_hours() for g in growths], 1)
+        mm = np.ascontiguousarray((each_mm[:, at] * weights[some].ravel()).T.reshape(count, -1))
+        found[:, some] = arrival_and_end_h(mm, hours.reshape(count, -1, len(SHARES)))
+    return np.where(found >= 0, found.round(3), np.nan)
 
 
 @compiled

@@ -9,6 +9,9 @@ from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.physics.placement import Placement
 from ash3demu.physics.sphere import EARTH_RADIUS_KM, KM_PER_DEGREE, Degrees
 
+# The columns and rows of the four cells around each of some points, with their weights.
+Corners = tuple[Ints, Ints, Floats]
+
 
 class Grid(NamedTuple):
     """Cells from `west` to `east` and `south` to `north`, inclusive, counted from the vent's."""
@@ -21,6 +24,23 @@ class Grid(NamedTuple):
     degrees: Degrees | None = None  # None for square cells on a flat Earth
     # Of a user's own grid. In any other, the vent is the centre of its cell.
     placement: Placement | None = None
+    # With this above 0, cell i is centred sinh(growth i) / growth of the vent's cells from it, so
+    # cells widen with distance. Only particles are mapped on such a grid.
+    growth: float = 0.0
+
+    def from_vent(self, index: Floats | Ints) -> Floats:
+        """How far columns or rows are from the vent's, in widths of its cell."""
+        return np.sinh(self.growth * index) / self.growth if self.growth else 1.0 * index
+
+    def index_at(self, from_vent: Floats) -> Floats:
+        """The inverse of `from_vent`."""
+        return np.arcsinh(self.growth * from_vent) / self.growth if self.growth else from_vent
+
+    @property
+    def faces(self) -> tuple[Floats, Floats]:
+        """The edges of its columns and of its rows, as `from_vent` gives them."""
+        x, y = np.arange(self.west, self.east + 2), np.arange(self.south, self.north + 2)
+        return self.from_vent(x - 0.5), self.from_vent(y - 0.5)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,7 +67,7 @@ class Grid(NamedTuple):
         assert self.degrees is None
         if at := self.placement:
             return (at.centre[axis] - at.vent[axis] + cells * at.cell[axis]).round(9)
-        return cells * float(self.cell_km)
+        return self.from_vent(cells) * float(self.cell_km)
 
     @property
     def own_axes(self) -> tuple[Floats, Floats]:
@@ -61,14 +81,14 @@ class Grid(NamedTuple):
     def lon(self) -> Floats:
         """The columns' centres on a grid in degrees. They rise, so may go beyond 180."""
         assert self.degrees
-        columns = np.arange(self.west, self.east + 1)
+        columns = self.from_vent(np.arange(self.west, self.east + 1))
         return (self.degrees.lon + columns * self.degrees.cell_lon).round(10)
 
     @property
     def lat(self) -> Floats:
         """The rows' centres on a grid in degrees."""
         assert self.degrees
-        rows = np.arange(self.south, self.north + 1)
+        rows = self.from_vent(np.arange(self.south, self.north + 1))
         return (self.degrees.lat + rows * self.degrees.cell_lat).round(10)
 
     @property
@@ -81,6 +101,14 @@ class Grid(NamedTuple):
             return self.degrees.to_km(*map(np.ravel, np.meshgrid(self.lon, self.lat)))
         return np.stack(np.meshgrid(self.x_km, self.y_km), axis=-1).reshape(-1, 2)
 
+    @property
+    def rim_km(self) -> Floats:
+        """As `centres_km`, for the outermost cells alone."""
+        west, east, south, north = self[1:5]
+        sides = (west, west, south, north), (east, east, south, north)
+        ends = (west, east, south, south), (west, east, north, north)
+        return np.vstack([self.spanning(*edge).centres_km for edge in (*sides, *ends)])
+
     def __str__(self) -> str:
         if self.degrees:
             lon, lat = self.lon, self.lat
@@ -90,10 +118,12 @@ class Grid(NamedTuple):
 
     @property
     def areas_km2(self) -> Floats:
-        """The area of a cell in each row, shaped (row, 1)."""
-        if self.degrees:
-            return EARTH_RADIUS_KM**2 * self.degrees.solid_angle(self.lat)[:, None]
-        return np.full((self.shape[0], 1), self.cell_km**2)
+        """The area of each cell, shaped (row, column)."""
+        x, y = self.faces
+        if not (at := self.degrees):
+            return np.outer(np.diff(y), np.diff(x)) * self.cell_km**2
+        heights = np.diff(np.sin(np.radians((at.lat + y * at.cell_lat).clip(-90, 90))))
+        return np.outer(EARTH_RADIUS_KM**2 * heights, np.diff(x) * np.radians(at.cell_lon))
 
     def east_km(self, lat: float) -> float:
         """A cell's side from west to east at this latitude, on a grid in degrees."""
@@ -103,11 +133,11 @@ class Grid(NamedTuple):
     def to_cells(self, points_km: Floats) -> Floats:
         """Rows of km east and north of the vent, as rows of cells east and north of it."""
         earth = self.placement or self.degrees
-        return earth.to_cells(points_km) if earth else points_km / self.cell_km
+        return self.index_at(earth.to_cells(points_km) if earth else points_km / self.cell_km)
 
     def spanning(self, west: int, east: int, south: int, north: int) -> "Grid":
         """A grid of the same kind of cells, with other ends."""
-        return Grid(self.cell_km, west, east, south, north, self.degrees, self.placement)
+        return self._replace(west=west, east=east, south=south, north=north)
 
     def holds(self, x_km: float, y_km: float) -> bool:
         """Whether a point lies within the outermost cell centres."""
@@ -139,15 +169,31 @@ class Grid(NamedTuple):
         return self.spanning(*x, *y)
 
     def covered_by(self, cell_km: float) -> "Grid":
-        """The smallest grid of other cells whose centres reach as far as these do."""
+        """Itself, or the smallest grid of other, equal cells whose centres reach as far."""
+        if cell_km == self.cell_km:
+            return self
         scale, degrees, at = cell_km / self.cell_km, self.degrees, self.placement
         at = at and at._replace(cell=(scale * at.cell[0], scale * at.cell[1]))
         if degrees:
             cell_lon, cell_lat = scale * degrees.cell_lon, scale * degrees.cell_lat
             degrees = degrees._replace(cell_lon=cell_lon, cell_lat=cell_lat)
-        ends = np.array([-self.west, self.east, -self.south, self.north]) * self.cell_km / cell_km
+        ends = self.from_vent(np.array([-self.west, self.east, -self.south, self.north]))
+        ends = ends * self.cell_km / cell_km
         west, east, south, north = np.ceil(ends.round(9)).astype(int).tolist()
         return Grid(cell_km, -west, east, -south, north, degrees, at)
+
+    def within_cells(self, most: int) -> "Grid":
+        """A grid as wide with at most so many cells, each a whole number of these."""
+        factor = max(int(np.sqrt(self.cells / most)), 1)
+        while (grid := self.covered_by(factor * self.cell_km)).cells > most:
+            factor += 1
+        return grid
+
+    def around(self, marked: Bools) -> "Grid":
+        """The smallest grid that holds the vent and the cells that a (y, x) mask marks."""
+        y, x = (np.flatnonzero(marked.any(axis)) for axis in (1, 0))
+        x, y = np.r_[0, x + self.west], np.r_[0, y + self.south]
+        return self.spanning(*map(int, (x.min(), x.max(), y.min(), y.max())))
 
     def contains(self, other: "Grid") -> bool:
         """Whether all of the other's cells are on this one."""
@@ -159,7 +205,7 @@ class Grid(NamedTuple):
         j, i = inner.south - self.south, inner.west - self.west
         return field[..., j : j + inner.shape[0], i : i + inner.shape[1]]
 
-    def corners(self, points_km: Floats) -> tuple[Ints, Ints, Floats]:
+    def corners(self, points_km: Floats) -> Corners:
         """The four cells around each of (n, 2) points on the grid, with bilinear weights."""
         low, high = (self.west, self.south), (self.east, self.north)
         cells = np.clip(self.to_cells(points_km), low, high)

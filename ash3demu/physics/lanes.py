@@ -1,4 +1,4 @@
-"""Sixteen neighbouring cells, or Fourier modes, as one number, for compiled code.
+"""Sixteen neighbouring cells, Fourier modes or particles as one number, for compiled code.
 
 A cloud is often only a few dozen cells wide, and the compiler's own vectorising spends longer
 starting and ending so short a loop than running it. With `Lanes` the scheme's formulas are written
@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ash3demu.arrays import Floats, compiled
@@ -27,10 +28,13 @@ class Lanes(Protocol):
     """WIDTH real numbers. A plain number beside them stands for itself in every lane."""
 
     def __add__(self, other: "Lanes | float") -> "Lanes": ...
+    def __radd__(self, other: float) -> "Lanes": ...
     def __sub__(self, other: "Lanes | float") -> "Lanes": ...
     def __rsub__(self, other: float) -> "Lanes": ...
     def __mul__(self, other: "Lanes | float") -> "Lanes": ...
     def __rmul__(self, other: float) -> "Lanes": ...
+    def __truediv__(self, other: "Lanes | float") -> "Lanes": ...
+    def __rtruediv__(self, other: float) -> "Lanes": ...
     def __lt__(self, other: "Lanes") -> bool: ...  # only for `min` and `max`, lane by lane
 
 
@@ -117,6 +121,7 @@ for _operations, _emit in (
     ((operator.add, operator.iadd), _emit_by_parts("fadd")),
     ((operator.sub, operator.isub), _emit_by_parts("fsub")),
     ((operator.mul, operator.imul), _emit_product),
+    ((operator.truediv, operator.itruediv), ir.IRBuilder.fdiv),
     ((min,), _emit_choice("<")),
     ((max,), _emit_choice(">")),
 ):
@@ -147,6 +152,7 @@ def _emitted_by(emit: Callable[..., Any], result: Any) -> Callable[[_Function], 
             1: lambda _, a: (result(a), generate),
             2: lambda _, a, b: (result(a, b), generate),
             3: lambda _, a, b, c: (result(a, b, c), generate),
+            4: lambda _, a, b, c, d: (result(a, b, c, d), generate),
         }
         return cast(_Function, intrinsic(typers[declared.__code__.co_argcount]))
 
@@ -230,6 +236,46 @@ def _emit_store_complex(builder: Any, first: Any, at: Any, a: Any) -> None:
     builder.store(a, _address(builder, first, at, _PAIR), align=4)
 
 
+def _call_llvm(builder: Any, name: str, result: Any, *given: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in given])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+
+def _emit_function(name: str) -> Callable[..., Any]:
+    return lambda builder, a: _call_llvm(builder, f"llvm.{name}.v{WIDTH}f32", _VECTOR, a)
+
+
+def _emit_power_of_two(builder: Any, a: Any) -> Any:
+    whole = ir.VectorType(_INDEX, WIDTH)
+    biased = builder.add(builder.fptosi(a, whole), ir.Constant(whole, [127] * WIDTH))
+    return builder.bitcast(builder.shl(biased, ir.Constant(whole, [23] * WIDTH)), _VECTOR)
+
+
+def _emit_rough_log2(builder: Any, a: Any) -> Any:
+    bits = builder.sitofp(builder.bitcast(a, ir.VectorType(_INDEX, WIDTH)), _VECTOR)
+    biased = builder.fmul(bits, ir.Constant(_VECTOR, [2.0**-23] * WIDTH))
+    return builder.fsub(biased, ir.Constant(_VECTOR, [127.0] * WIDTH))
+
+
+def _emit_load_halves(builder: Any, first: Any, at: Any, second_at: Any) -> Any:
+    half = ir.VectorType(_REAL, WIDTH // 2)
+    a, b = (builder.load(_address(builder, first, i, half), align=4) for i in (at, second_at))
+    picks = ir.Constant(ir.VectorType(_INDEX, WIDTH), list(range(WIDTH)))
+    return builder.shuffle_vector(a, b, picks)
+
+
+def _emit_every_second(start: int) -> Callable[..., Any]:
+    picks = ir.Constant(ir.VectorType(_INDEX, WIDTH), list(range(start, 2 * WIDTH, 2)))
+    return lambda builder, a, b: builder.shuffle_vector(a, b, picks)
+
+
+def _emit_store_where(builder: Any, first: Any, at: Any, a: Any, sign: Any) -> Any:
+    kept, name = builder.fcmp_ordered(">", sign, _ZEROS), f"llvm.masked.compressstore.v{WIDTH}f32"
+    _call_llvm(builder, name, ir.VoidType(), a, builder.gep(first, [at]), kept)
+    bits = builder.bitcast(kept, ir.IntType(WIDTH))
+    return builder.zext(builder.ctpop(bits), ir.IntType(64))
+
+
 @_emitted_by(_emit_load, _LANES)
 def load(values: Floats, at: int) -> Lanes:
     """values[at : at + WIDTH], from a float32 array. Bounds are not checked."""
@@ -285,6 +331,54 @@ def larger_than(lanes: Lanes, limit: Lanes) -> int:
 @_emitted_by(_emit_flushed, _LANES)
 def flushed(lanes: Lanes, limit: Lanes) -> Lanes:
     """The lanes, with zero for those that are no further from it than the limit."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_function("sqrt"), _LANES)
+def sqrt(lanes: Lanes) -> Lanes:
+    """The square root in each lane."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_function("floor"), _LANES)
+def floor(lanes: Lanes) -> Lanes:
+    """Each lane rounded down."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_power_of_two, _LANES)
+def power_of_two(lanes: Lanes) -> Lanes:
+    """2 to the power in each lane, which is a whole number from -126 to 127."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_rough_log2, _LANES)
+def rough_log2(lanes: Lanes) -> Lanes:
+    """Exact at powers of two and linear between them, so at most 0.09 too low."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_load_halves, _LANES)
+def load_halves(values: Floats, at: int, second_at: int) -> Lanes:
+    """WIDTH / 2 values from each of two places in a float32 array."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_every_second(0), _LANES)
+def even_lanes(first: Lanes, second: Lanes) -> Lanes:
+    """Lanes 0, 2, 4, ... of the first, and then those of the second."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_every_second(1), _LANES)
+def odd_lanes(first: Lanes, second: Lanes) -> Lanes:
+    """Lanes 1, 3, 5, ... of the first, and then those of the second."""
+    raise NotImplementedError
+
+
+@_emitted_by(_emit_store_where, types.int64)
+def store_where(values: Floats, at: int, lanes: Lanes, sign: Lanes) -> int:
+    """Write the lanes whose `sign` is positive one after another, and return their number."""
     raise NotImplementedError
 
 

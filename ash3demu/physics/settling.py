@@ -26,6 +26,15 @@ def fall_speed_ms(
     return np.asarray(2.0 * weight / (linear + np.sqrt(linear**2 + 4.0 * quadratic * weight)))
 
 
+def drag_per_weight(density_kgm3: Floats, shape_factor: Floats) -> tuple[Floats, Floats]:
+    """A and B, with which the same speed solves A μ v / d² + B (air density) v² / d = 1.
+
+    The diameter d is in mm, and all else is in SI units.
+    """
+    weight = 4.0 / 3.0 * GRAVITY_MS2 * density_kgm3
+    return 24e6 * shape_factor**-0.828 / weight, 2e3 * np.sqrt(1.07 - shape_factor) / weight
+
+
 def at_floors(fall_ms: Floats) -> Floats:
     """Fall speed at each layer's floor: the mean of its two sides. Layers are the last axis."""
     below = np.concatenate([fall_ms[..., :1], fall_ms[..., :-1]], axis=-1)

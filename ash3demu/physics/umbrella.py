@@ -12,7 +12,7 @@ from ash3demu.physics.lanes import Lanes, all_of, by_sign
 from ash3demu.physics.sources import source_layer
 from ash3demu.physics.sphere import Degrees
 
-_BASE_OVER_TOP = 0.75
+BASE_OVER_TOP = 0.75
 _ENTRAINMENT, _SHAPE, _BUOYANCY_PER_S = 0.1, 0.2, 0.02  # k, λ and N
 _TROPICS_DEG, _TROPICAL, _ELSEWHERE = 23.0, 430.0, 870.0  # the last two are C
 _KM_NORTH, _KM_EAST = 111.0, 111.321  # in a degree, as Ash3d's umbrella has them
@@ -21,7 +21,7 @@ _FIRST_CELLS = 1.5  # the source itself fills this radius
 
 def layers_of(rise_km: float, layer_km: float) -> tuple[int, int]:
     """The first layer of the umbrella, and the one after its last."""
-    base, top = source_layer(np.array([_BASE_OVER_TOP, 1.0]) * rise_km, layer_km).tolist()
+    base, top = source_layer(np.array([BASE_OVER_TOP, 1.0]) * rise_km, layer_km).tolist()
     return base, top + 1
 
 

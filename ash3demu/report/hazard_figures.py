@@ -115,7 +115,7 @@ def curves_figure(hazard: Hazard, about: str) -> Captioned:
 def seasons_figure(hazard: Hazard, about: str) -> Captioned:
     """A curve for an eruption in each season."""
     assert hazard.seasons is not None
-    least = min(1 / hazard.runs, 0.05)
+    least = min(1 / hazard.scenarios, 0.05)
     figure, axes, which = _site_panels(hazard, "probability, given an eruption", least)
     for name, ax in axes.items():
         at_site = hazard.seasons[hazard.seasons["site"] == name]

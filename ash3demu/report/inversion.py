@@ -116,7 +116,7 @@ def _write_map(found: Inversion, deposit: MedianMap, path: Path) -> None:
         DENSITY: variable("", float(deposit.density_kgm3), "kg m-3", "deposit density"),
         "thickness": variable("y x", deposit.thickness_mm, "mm", meaning),
     }
-    write_map_file(path, map_dataset(config.map_grid, config.place, variables))
+    write_map_file(path, map_dataset(deposit.grid, config.place, variables))
 
 
 def _figures(found: Inversion) -> Iterator[tuple[str, Figure]]:
@@ -167,7 +167,7 @@ def _figures(found: Inversion) -> Iterator[tuple[str, Figure]]:
             "Each cell's median. Dots are the sites, coloured by what was observed; upper bounds "
             "are white.",
             map_panels(
-                median, config.map_grid, {}, levels, label, measured=measured, place=config.place
+                median, found.deposit.grid, {}, levels, label, measured=measured, place=config.place
             ),
         )
 

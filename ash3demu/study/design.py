@@ -1,5 +1,6 @@
 """Makes a study, or adds scenarios to one."""
 
+import logging
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,12 +16,13 @@ from ash3demu.arrays import Ints
 from ash3demu.config.config import Config, check_run_count
 from ash3demu.config.drawing import check_drawn_starts, latin_hypercube
 from ash3demu.config.library import Library
-from ash3demu.config.loading import ConfigSource, load_config
+from ash3demu.config.loading import ConfigSource, load_study_config
 from ash3demu.config.planning import Known, make_plan
 from ash3demu.config.rules import report_lumping, report_unerupted
 from ash3demu.config.starts import check_weather
 from ash3demu.config.tables import IDLE_SUZUKI, read_scenario_table, scenarios_in
 from ash3demu.config.templates import check_own_setup, check_template
+from ash3demu.config.thin_layers import thin_layer_warning
 from ash3demu.core.inputs import SOURCE
 from ash3demu.core.scenarios import Choice, Scenarios
 from ash3demu.errors import Ash3demuError, InputError
@@ -38,6 +40,8 @@ from ash3demu.weather.record import Record
 CHOSEN = " choice"  # ends the origin of scenarios that are no fair sample
 _CANDIDATES_EACH = 20
 _UNSEEN_STREAM = 2**40  # a study's own designs count from 0
+
+log = logging.getLogger(__name__)
 
 
 class Chooser(NamedTuple):
@@ -64,7 +68,7 @@ def design(
 ) -> Study:
     """Make a study from a Latin hypercube over the config's ranges, or from a table."""
     check_new_folder(Path(folder))
-    config = load_config(config)
+    config = load_study_config(config)
     if table is None:
         runs = config.runs if runs is None else runs
     library = Library.of(config)
@@ -92,6 +96,8 @@ def _add(db: Database, config: Config, new: _New, folder: Path, known: Known | N
     report_unerupted(scenarios, config)
     if library.weather:
         check_weather(config, library.weather, scenarios)
+        if warning := thin_layer_warning(config, scenarios):
+            log.warning("%s", warning)
     if config.own_setup:
         writing.set_own_files(db, check_own_setup(config, scenarios, library.files), folder)
     elif config.template is not None:

@@ -9,7 +9,7 @@ import pandas as pd
 from ash3demu.arrays import Ints
 from ash3demu.config.config import Config
 from ash3demu.config.library import Library
-from ash3demu.config.loading import load_config
+from ash3demu.config.loading import load_study_config
 from ash3demu.config.planning import one_case_each
 from ash3demu.config.tables import read_scenario_table, scenarios_in
 from ash3demu.core.scenarios import Scenarios
@@ -32,7 +32,7 @@ def import_results(config: Config | str | Path, table: str | Path, folder: str |
     Runs are numbered again, in order of appearance.
     """
     check_new_folder(Path(folder))
-    config = load_config(config)
+    config = load_study_config(config)
     rows = read_scenario_table(Path(table), config)
     if "arrival_h" in rows and (rows.text("arrival_h") != "").any():
         log.warning("%s: arrival_h and end_h are not imported. Only thickness is.", rows.path)

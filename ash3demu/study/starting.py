@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ash3demu.bundled import TEMPLATES
-from ash3demu.config.loading import MAX_TEMPLATE_BYTES, load_config
+from ash3demu.config.loading import MAX_TEMPLATE_BYTES, load_study_config
 from ash3demu.config.own import cells_of, stated_inputs
 from ash3demu.config.own_files import locate
 from ash3demu.core.gridded import date_labels
@@ -41,7 +41,7 @@ def init(folder: str | Path, control: str | Path | None = None) -> Path:
     with new_folder(folder) as draft:
         for name, text in texts.items():
             write_text(draft / name, text)
-        load_config(draft / CONFIG)  # so that nothing is left of a set-up that is refused
+        load_study_config(draft / CONFIG)  # so that nothing is left of a set-up that is refused
     return folder / CONFIG
 
 

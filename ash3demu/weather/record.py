@@ -122,6 +122,11 @@ class Record:
         """Rows of the first and last time of each unbroken stretch. A lone time is not one."""
         return self._spans.copy()
 
+    def unbroken_h(self, start_h: float) -> float:
+        """The hours from a time until the next gap or the end, or 0 where there is no weather."""
+        begun = self._spans[self._spans[:, 0] <= start_h + _SAME_H]
+        return float((begun[:, 1] - start_h).max(initial=0))
+
     def clipped(self, area: Area) -> Area:
         """The part of an area that the record covers, with longitudes counted as they came."""
         overlap = self.joined.nodes.overlap(area)

@@ -54,7 +54,7 @@ class Coordinates:
         """Numbers in which the deposit is smooth, with a row for each point."""
         config, shares = self._config, ndtr(points[:, 1 : self.slow])
         found = [shares, self._winds[points[:, 0].astype(int)]]
-        if "height_km" in self._scored:  # the source moves a whole layer at a time
+        if "height_km" in self._scored and not config.by_particles:  # it moves by whole layers
             top = config.inputs["height_km"].at(shares[:, [self._scored.index("height_km")]])
             found.append(source_layer(top - config.ground_km, config.grid.layer_km).astype(float))
         return np.hstack(found)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from ash3demu.analysis.population import Population
 from ash3demu.analysis.sources.base import DepositSource
 from ash3demu.analysis.sources.choosing import Origin, open_source
 from ash3demu.arrays import Bools, Floats
-from ash3demu.config.config import MAX_SITES
+from ash3demu.config.config import MAX_SITES, Sites
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.errors import InputError
 from ash3demu.formats.guard import noting_inputs
@@ -78,15 +78,15 @@ def invert(
 ) -> Inversion:
     """Infer the eruption that left a measured deposit, with the config's ranges as priors.
 
+    `emulator` may be a study or a config too. A config's deposits come from particles.
     `hold_out` is a share of the sites, or marks each. `table` are the `TableOptions`.
     The sampler's state is kept in any `checkpoint` file, and the same call resumes from it.
     It is yours to remove, once the result is safe.
     `progress` gets the numbers of trial eruptions that are done and that seem needed.
     """
     source = open_source(emulator, using, prefer_exact=False)
-    population = Population.of(source, inputs, None).fixing(fix or {})
-    config = population.config.changed(seed=seed)
-    population, rng = replace(population, config=config), np.random.default_rng(config.seed)
+    population = Population.of(source, inputs, None).fixing(fix or {}).seeded(seed)
+    config, rng = population.config, np.random.default_rng(population.config.seed)
     found = _read(source, Path(observations), TableOptions(**table))
     held = _held_out(hold_out, len(found), rng)
     if (measured := int((found.bound[~held] == 0).sum())) < LEAST_MEASURED:
@@ -95,13 +95,15 @@ def invert(
             f"bounds. At least {LEAST_MEASURED} are needed."
         )
     used = found.take(~held)
+    if source.simulates:  # an automatic map grows to hold the observations
+        source = source.following(config, population.library).only_at(_as_sites(found))
     coordinates = Coordinates(config, population.library)
     if not coordinates.free:
         raise InputError("Every input is fixed, so there is nothing to infer. Use `predict`.")
-    trial = coordinates.start(max(1000, coordinates.profiles), rng)
-    population.admit(coordinates.scenarios(trial), allow_extrapolation)
+    prior = coordinates.scenarios(coordinates.start(max(1000, coordinates.profiles), rng))
+    population.admit(prior, allow_extrapolation)
 
-    target = Target(coordinates, _forward(population, used), Likelihood(used))
+    target = Target(coordinates, _forward(source, used, prior), Likelihood(used))
     priors = {name: span for name, span in config.inputs.items() if not span.fixed}
     with threadpool_limits(1):
         path = Path(checkpoint) if checkpoint else None
@@ -112,7 +114,7 @@ def invert(
     some = rng.permutation(len(rows))[:_PREDICTED_DRAWS]
     typical = scenarios.take(some)
     sds = posterior["discrepancy_sd"].to_numpy()[some]
-    fit = fit_table(found, held, typical, _forward(population, found), sds, rng)
+    fit = fit_table(found, held, typical, _forward(source, found), sds, rng)
     outside = float(source.extrapolated(typical).mean())
     warnings = _warnings(draws.summary, outside)
     for warning in warnings:
@@ -121,7 +123,7 @@ def invert(
     if maps and source.why_no_maps:
         log.warning("There is no map. %s", source.why_no_maps)
     elif maps:
-        deposit = median_map(source, typical)
+        deposit = median_map(source, typical, source.map_around(found.km))
     posterior, summary = with_dates(posterior, draws.summary)
     return Inversion(
         population=population,
@@ -147,8 +149,10 @@ def _read(source: DepositSource, path: Path, options: TableOptions) -> Observati
     if len(found) > MAX_SITES:
         raise InputError(f"{path} has more sites than the limit of {MAX_SITES:,}.")
     if not source.why_no_maps:
-        inside = np.array([config.map_grid.holds(x, y) for x, y in found.km])
-        where = f"the emulator's grid, {config.map_grid}"
+        inside = np.array([source.site_area.holds(x, y) for x, y in found.km])
+        where = (
+            "the grid" if source.simulates else "the emulator's grid"
+        ) + f", {source.site_area}"
     else:
         apart = KDTree(list(source.sites.values())).query(found.km)[0]
         inside = np.asarray(apart) <= _SAME_SITE_KM
@@ -166,15 +170,19 @@ def _held_out(hold_out: float | Sequence[bool], sites: int, rng: np.random.Gener
     return np.asarray(rng.permutation(sites) < np.ceil(hold_out * sites))
 
 
-def _forward(population: Population, found: Observations) -> Forward:
-    """Predicts what was measured, where it was measured."""
-    source = population.source
+def _as_sites(found: Observations) -> Sites:
+    return {str(i): (x, y) for i, (x, y) in enumerate(found.km.tolist())}
+
+
+def _forward(source: DepositSource, found: Observations, prior: Scenarios | None = None) -> Forward:
+    """Predicts what was measured, where it was measured. With a `prior`, it is for the sampler."""
     if not source.why_no_maps:
-        source = source.with_sites({str(i): (x, y) for i, (x, y) in enumerate(found.km)})
+        source = source.with_sites(_as_sites(found))
+    predict = source.at_sites if prior is None else source.predictor(prior)
     nearest = KDTree(list(source.sites.values())).query(found.km)[1]
 
     def forward(scenarios: Scenarios) -> tuple[Floats, Floats]:
-        deposit = source.at_sites(scenarios)
+        deposit = predict(scenarios)
         per_mm = scenarios.kgm2_per_mm[:, None] if found.quantity == "load" else 1.0
         return deposit.mean[:, nearest] * per_mm, deposit.sd[:, nearest] * per_mm
 

@@ -17,6 +17,7 @@ from ash3demu.core.gridded import date_labels
 from ash3demu.core.inputs import START
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.formats.observations import BOUND_SIGNS, Observations
+from ash3demu.physics.grid import Grid
 
 LEVELS = {"median": 0.5, "lower_90": 0.05, "upper_90": 0.95, "lower_95": 0.025, "upper_95": 0.975}
 _DIRECTIONS = ("wind_from_deg", "wind_turn_deg")
@@ -95,8 +96,9 @@ def with_dates(posterior: pd.DataFrame, summary: pd.DataFrame) -> tuple[pd.DataF
 
 
 class MedianMap(NamedTuple):
-    """The deposit that the posterior predicts, on the study's map."""
+    """The deposit that the posterior predicts, on a map."""
 
+    grid: Grid
     thickness_mm: Floats  # the posterior median of each cell
     density_kgm3: float
 
@@ -139,8 +141,8 @@ def fit_table(
     )
 
 
-def median_map(source: DepositSource, scenarios: Scenarios) -> MedianMap:
+def median_map(source: DepositSource, scenarios: Scenarios, grid: Grid) -> MedianMap:
     """Each cell's median over the first few of the posterior's draws."""
-    count = min(_MAPS, _MAP_VALUES // source.config.map_grid.cells)
-    maps = source.maps(scenarios.take(slice(count)))
-    return MedianMap(np.median(maps, axis=0), 1000 * _kgm2_per_mm(scenarios))
+    count = min(_MAPS, _MAP_VALUES // grid.cells)
+    maps = source.maps(scenarios.take(slice(count)), grid)
+    return MedianMap(grid, np.median(maps, axis=0), 1000 * _kgm2_per_mm(scenarios))

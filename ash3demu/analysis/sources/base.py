@@ -2,51 +2,27 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from threading import Lock
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ash3demu.analysis.sources.shortfall import Shortfall
-from ash3demu.analysis.sources.workers import Workers
 from ash3demu.arrays import Bools, Floats, Ints
 from ash3demu.config.config import Config, Sites, site_problem
 from ash3demu.config.library import Library
 from ash3demu.core.scenarios import Scenarios
+from ash3demu.engine.execution import Workers
+from ash3demu.engine.grid_error import GridError, grid_error
+from ash3demu.engine.results import BOUNDS, LEAST_MM, SITE_THICKNESS, THICKNESS, Request, Results
 from ash3demu.errors import InputError
 from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.grid import Grid
 from ash3demu.waiting import counter
 
-LEAST_MM = 1e-3  # of interest, unless an analysis says otherwise
-Timing = Literal["sites", "map"] | None  # where arrival times are wanted; "map" is both
-
 log = logging.getLogger(__name__)
-
-
-class Deposits(NamedTuple):
-    """Some scenarios' thickness in mm, shaped (end, scenario, place).
-
-    The ends are the central value, and then any lower and upper bounds of its 95% interval.
-    """
-
-    rows: Ints
-    at_sites: Floats
-    on_study_map: Floats | None  # the two maps are there if a grid was asked for
-    on_grid: Floats | None
-    # Hours from the start until 0.01 mm, shaped (scenario, place), and NaN where that never lands.
-    # They are there if the source's `timing` asks for them, and it knows them.
-    arrival_at_sites: Floats | None = None
-    arrival_on_grid: Floats | None = None
-    # The share of each one's ash that was in the air at `follow_h`, or when its weather ended.
-    aloft: Floats | None = None
-    cut_short: Floats | None = None
-
-
-Use = Callable[[Deposits], None]
 
 
 @dataclass(frozen=True)
@@ -56,7 +32,6 @@ class DepositSource(ABC):
     config: Config
     library: Library
     sites: Sites
-    timing: Timing = field(default=None, kw_only=True)
     workers: Workers = field(default_factory=Workers, kw_only=True)  # for any simulation
 
     @property
@@ -71,7 +46,7 @@ class DepositSource(ABC):
 
     @property
     def simulates(self) -> bool:
-        """Whether it runs each new wind and column, which is slow, and reweights them for free."""
+        """Whether it runs each new wind and column, and so takes any set-up."""
         return False
 
     @property
@@ -86,7 +61,7 @@ class DepositSource(ABC):
 
     @property
     def largest_map(self) -> Grid:
-        """As far as any of its maps can go."""
+        """As far as its map can go, once it has these sites."""
         return self.config.map_grid
 
     @property
@@ -117,7 +92,7 @@ class DepositSource(ABC):
             "another grid": config.map_grid != own.map_grid,
         }
         if what := next((name for name, changed in changes.items() if changed), None):
-            raise InputError(f"Only the simulator can follow {what}. Pass --using simulator.")
+            raise InputError(f"An emulator cannot follow {what}. Pass --using simulator.")
         return self
 
     def admit(self, scenarios: Scenarios, allow_extrapolation: bool) -> int:
@@ -128,63 +103,87 @@ class DepositSource(ABC):
         """Which scenarios are outside what it was trained on."""
         return np.zeros(len(scenarios), bool)
 
-    def likely_extent(self, scenarios: Scenarios, least_mm: Floats) -> Grid:
-        """A first guess at the map that holds every deposit down to its `least_mm`."""
+    def likely_extent(self, scenarios: Scenarios, least_mm: float) -> Grid:
+        """A map that holds these scenarios' deposits down to `least_mm`, if its map can grow."""
         return self.config.map_grid
 
-    @abstractmethod
-    def each(
-        self, scenarios: Scenarios, grid: Grid | None, least_mm: Floats, use: Use
-    ) -> list[str]:
-        """Hand all deposits to `use`, perhaps from several threads and in no fixed order.
+    def grid_error(self, scenarios: Scenarios, at_sites_mm: Floats) -> GridError | None:
+        """How far these deposits of its are from those of very fine cells, if that can be known."""
+        return grid_error(self.config, scenarios, self.sites, at_sites_mm)
 
-        `grid` is the map that is wanted, if any. Far below a scenario's `least_mm` its deposit may
-        be too thin. Returns whatever the user should be told about them.
-        """
+    @abstractmethod
+    def results(self, scenarios: Scenarios, request: Request) -> Iterator[Results]:
+        """Every scenario's outputs, a few at a time and in any order of rows."""
+
+    def request(self, *outputs: str, grid: Grid | None = None, ensemble: int = 1) -> Request:
+        """For these outputs besides the thickness, at its sites and on any grid."""
+        names = {SITE_THICKNESS, *outputs, *([THICKNESS] if grid else [])}
+        sites_km = np.array(list(self.sites.values()), float)
+        return Request(frozenset(names), sites_km, grid, LEAST_MM, ensemble)
+
+    def gathered(
+        self, scenarios: Scenarios, request: Request, shortfall: Shortfall
+    ) -> dict[str, Floats]:
+        """The same as whole arrays, with a row for each scenario."""
+        whole: dict[str, Floats] = {}
+        with counter("scenarios", len(scenarios)) as count:
+            for found in self.results(scenarios, request):
+                for name, values in found.arrays.items():
+                    if name not in whole:
+                        whole[name] = np.empty((len(scenarios), *values.shape[1:]), values.dtype)
+                    whole[name][found.rows] = values
+                shortfall.add(found)
+                count(len(found.rows))
+        return whole
 
     def at_sites(self, scenarios: Scenarios) -> Prediction:
         """The thickness in mm, shaped (scenario, site)."""
-        mean = np.empty((len(scenarios), len(self.sites)))
+        return exact(self._with_warnings(scenarios, None)[SITE_THICKNESS])
 
-        def keep(found: Deposits) -> None:
-            mean[found.rows] = found.at_sites[0]
+    def predictor(self, prior: Scenarios) -> Callable[[Scenarios], Prediction]:
+        """`at_sites` for a sampler, which calls it often, for scenarios that are like these."""
+        return self.at_sites
 
-        self._each_with_warnings(scenarios, None, keep)
-        return Prediction(mean, np.zeros(mean.shape), mean, mean)
+    def map_around(self, points_km: Floats) -> Grid:
+        """A map of equal cells to show a deposit that was measured at these points."""
+        return self.config.map_grid
 
-    def maps(self, scenarios: Scenarios) -> Floats:
-        """The thickness in mm on the study's map, shaped (scenario, y, x)."""
-        grid = self.config.map_grid
-        mean = np.empty((len(scenarios), grid.cells))
+    @property
+    def site_area(self) -> Grid:
+        """Where it can know a site's deposit, unless `why_no_maps`."""
+        return self.config.map_grid
 
-        def keep(found: Deposits) -> None:
-            if found.on_grid is not None:
-                mean[found.rows] = found.on_grid[0]
+    def maps(self, scenarios: Scenarios, grid: Grid) -> Floats:
+        """The thickness in mm on a map that it can give, shaped (scenario, y, x)."""
+        return self._with_warnings(scenarios, grid)[THICKNESS].reshape(-1, *grid.shape)
 
-        self._each_with_warnings(scenarios, grid, keep)
-        return mean.reshape(-1, *grid.shape)
-
-    def _each_with_warnings(self, scenarios: Scenarios, grid: Grid | None, use: Use) -> None:
-        shortfall, lock = Shortfall(), Lock()
-
-        def watch(found: Deposits) -> None:
-            with lock:
-                shortfall.add(None, found.cut_short)
-                count(len(found.rows))
-            use(found)
-
-        with counter("scenarios", len(scenarios)) as count:
-            self.each(scenarios, grid, np.full(len(scenarios), LEAST_MM), watch)
+    def _with_warnings(self, scenarios: Scenarios, grid: Grid | None) -> dict[str, Floats]:
+        shortfall = Shortfall()
+        found = self.gathered(
+            scenarios, self.request(grid=grid, ensemble=len(scenarios)), shortfall
+        )
         for note in shortfall.notes(self.config):
             log.warning("%s", note)
+        return found
 
     @cached_property
     def site_corners(self) -> tuple[Ints, Floats]:
         """The four cells of the study's map around each site, with their weights."""
         return self.config.map_grid.flat_corners(np.array(list(self.sites.values())))
 
-    def read_off(self, rows: Ints, on_study_map: Floats, on_grid: Floats | None) -> Deposits:
-        """Deposits whose values at the sites are interpolated from the study's map."""
+    def read_off(self, maps: Floats) -> dict[str, Floats]:
+        """Named arrays from the study's map and any bounds of it, with the sites interpolated."""
         cells, weights = self.site_corners
-        at_sites = (on_study_map[..., cells] * weights).sum(axis=-1)
-        return Deposits(rows, at_sites, None if on_grid is None else on_study_map, on_grid)
+        at_sites = (maps[..., cells] * weights).sum(axis=-1)
+        return with_bounds(THICKNESS, maps) | with_bounds(SITE_THICKNESS, at_sites)
+
+
+def exact(thickness_mm: Floats) -> Prediction:
+    """As a prediction with no error."""
+    mean = thickness_mm.astype(float)
+    return Prediction(mean, np.zeros(mean.shape), mean, mean)
+
+
+def with_bounds(name: str, ends: Floats) -> dict[str, Floats]:
+    """A thickness by its name, and then any lower and upper bound by theirs."""
+    return {name + ending: values for ending, values in zip(("", *BOUNDS), ends, strict=False)}

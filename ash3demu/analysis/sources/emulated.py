@@ -1,17 +1,18 @@
 """Deposits from a fitted emulator: quick, with intervals, and only within its trained ranges."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ash3demu.analysis.sources.base import Deposits, DepositSource, Use
-from ash3demu.arrays import Bools, Floats
+from ash3demu.analysis.sources.base import DepositSource, with_bounds
+from ash3demu.arrays import Bools
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.emulators.emulator import Emulator
+from ash3demu.engine.results import SITE_ARRIVAL, SITE_THICKNESS, Request, Results
 from ash3demu.errors import InputError
 from ash3demu.gp.gasp import Prediction
-from ash3demu.physics.grid import Grid
 
 _AT_ONCE = 256
 
@@ -68,25 +69,20 @@ class Emulated(DepositSource):
         """The thickness in mm with its error, shaped (scenario, site)."""
         return replace(self.emulator, sites=self.sites).at_sites(scenarios)
 
-    def each(
-        self, scenarios: Scenarios, grid: Grid | None, least_mm: Floats, use: Use
-    ) -> list[str]:
+    def results(self, scenarios: Scenarios, request: Request) -> Iterator[Results]:
         """In order. With maps, the sites are read off them, to solve each scenario only once."""
         done = 0
         for start in range(0, len(scenarios), _AT_ONCE):
             some = scenarios.take(slice(start, start + _AT_ONCE))
             arrival_h, model = None, self.emulator.model
-            if self.timing and model.has_times:
+            if SITE_ARRIVAL in request.outputs and model.has_times:
                 arrival_h = np.concatenate(list(model.times(some, self.sites)))[:, 0]
             for mean, _, lower, upper in (
-                self.emulator.in_cells(some) if grid else [self.at_sites(some)]
+                self.emulator.in_cells(some) if request.grid else [self.at_sites(some)]
             ):
                 rows, ends = done + np.arange(len(mean)), np.array([mean, lower, upper])
-                found = (
-                    self.read_off(rows, ends, ends) if grid else Deposits(rows, ends, None, None)
-                )
+                found = self.read_off(ends) if request.grid else with_bounds(SITE_THICKNESS, ends)
                 if arrival_h is not None:
-                    found = found._replace(arrival_at_sites=arrival_h[rows - start])
-                use(found)
+                    found[SITE_ARRIVAL] = arrival_h[rows - start]
+                yield Results(rows, found)
                 done += len(rows)
-        return []

@@ -1,10 +1,13 @@
-"""Keeps count of the scenarios whose deposit is only what had landed when their run was stopped."""
+"""Keeps count of scenarios that were stopped with ash aloft, or that had too few particles."""
 
 import numpy as np
 
-from ash3demu.arrays import Floats
 from ash3demu.config.config import Config
+from ash3demu.config.starts import MOST_AMPLE_H
+from ash3demu.engine.results import ALOFT, CUT_SHORT, SAMPLING_ERROR, Results
 from ash3demu.physics.timestep import ALOFT_TOLERANCE, MAX_SIMULATED_H
+
+_KINDS = {ALOFT: ALOFT_TOLERANCE, CUT_SHORT: ALOFT_TOLERANCE, SAMPLING_ERROR: 0.25}
 
 
 class Caution(str):
@@ -12,20 +15,27 @@ class Caution(str):
 
 
 class Shortfall:
-    """Of scenarios that were stopped at `follow_h`, and of those that were cut short."""
+    """Of scenarios that were stopped at `follow_h`, of those cut short, and of imprecise ones."""
 
     def __init__(self) -> None:
-        self.totals = np.zeros((2, 3))  # their number, and the sum and most of their shares aloft
+        # For each of _KINDS: how many scenarios passed its limit, and their sum and their most.
+        self.totals = np.zeros((len(_KINDS), 3))
 
-    def add(self, aloft: Floats | None, cut_short: Floats | None) -> None:
-        """Count more scenarios, by the share of their ash that was in the air."""
-        for totals, shares in zip(self.totals, (aloft, cut_short), strict=True):
-            if shares is not None and len(shares := shares[shares > ALOFT_TOLERANCE]):
+    def add(self, found: Results) -> None:
+        """Count more scenarios."""
+        for totals, (name, limit) in zip(self.totals, _KINDS.items(), strict=True):
+            values = found.arrays.get(name, np.zeros(0))
+            if len(values := values[values > limit]):
                 totals[:] = (
-                    totals[0] + len(shares),
-                    totals[1] + shares.sum(),
-                    max(totals[2], *shares),
+                    totals[0] + len(values),
+                    totals[1] + values.sum(),
+                    max(totals[2], *values),
                 )
+
+    @property
+    def any_aloft(self) -> bool:
+        """Whether ash was still in the air at the end of any."""
+        return bool(self.totals[:2, 0].any())
 
     def notes(self, config: Config) -> list[str]:
         """What the user should be told."""
@@ -35,18 +45,29 @@ class Shortfall:
         ended = f"after {MAX_SIMULATED_H:g} hours"
         if config.weather:
             ended = "when the weather ended"
+        if config.weather and config.by_particles and not config.follow_h:
+            ended += f", or {MOST_AMPLE_H:g} hours after the eruption did"
         endings = (
             "The deposits are what had landed by then.",
             "They count with what had landed by then, so their deposits are too thin."
             + (" Give more weather, or set follow_h." if config.weather else ""),
         )
-        return [
+        notes: list[str] = [
             Caution(
                 f"In {n:,.0f} scenarios, ash was still aloft {when}: {total / n:.1%} of it on "
                 f"average, and up to {most:.1%}. {ending}"
             )
             for (n, total, most), when, ending in zip(
-                self.totals, (followed, ended), endings, strict=True
+                self.totals[:2], (followed, ended), endings, strict=True
             )
             if n
         ]
+        if imprecise := self.totals[2, 0]:
+            notes.append(
+                Caution(
+                    f"In {imprecise:,.0f} scenarios, the plume is too narrow for its particles, so "
+                    f"thin deposits are noisy: by {self.totals[2, 1] / imprecise:.0%} on average. "
+                    "Raise particle_factor."
+                )
+            )
+        return notes

@@ -1,42 +1,40 @@
-"""Deposits straight from the built-in simulator: exact, for any inputs, on any size of map."""
+"""Deposits straight from a solver, for any inputs: from particles, or from Ash3d's scheme."""
 
-import logging
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from ash3demu.analysis.sources import extent
-from ash3demu.analysis.sources.base import DepositSource, Use
-from ash3demu.analysis.sources.nested import NestedRuns, ScenarioMaps
+from ash3demu.analysis.sources.base import DepositSource, exact
+from ash3demu.analysis.sources.shortfall import Shortfall
 from ash3demu.arrays import Floats
 from ash3demu.config.config import Config, Sites, site_problem
 from ash3demu.config.library import Library
 from ash3demu.core.scenarios import Scenarios
+from ash3demu.engine.execution import execute
+from ash3demu.engine.results import PARTICLES, SITE_THICKNESS, THICKNESS, Request, Results
+from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.grid import Grid
 
-_MAPPED_WHOLE_CELLS = 20_000  # of weather, in which trials would cost more than they save
-
-log = logging.getLogger(__name__)
+_COARSE_GROWTH, _ROUGH_ENSEMBLE = 0.1, 10**6  # enough to see how far the ash goes
+_SAMPLED_ENSEMBLE, _TRIED = 1000, 16  # an error of 10% is small beside a deposit's own scatter
+_CELLS_ACROSS = 100
+_MARGIN = 1.15  # on each side of an automatic map
 
 
 class Simulated(DepositSource):
     """A source of deposits that runs every scenario."""
 
     @property
-    def description(self) -> str:
-        """Which simulator it is."""
-        return "Each scenario was simulated with the built-in simulator, and not emulated."
-
-    @property
-    def largest_map(self) -> Grid:
-        """The stated extent or, with none, as far as the weather or a flat Earth will do."""
-        return self.config.map_grid if self.config.grid.has_extent else extent.farthest(self.config)
-
-    @property
     def simulates(self) -> bool:
         """It does."""
         return True
+
+    @property
+    def site_area(self) -> Grid:
+        """The stated extent, or as far as an automatic map can grow."""
+        return self.config.largest_map
 
     def only_at(self, sites: Sites) -> Self:
         """An automatic map grows to hold them."""
@@ -49,46 +47,83 @@ class Simulated(DepositSource):
         """It simulates whatever the config says."""
         return replace(self, config=config, library=library)
 
-    def likely_extent(self, scenarios: Scenarios, least_mm: Floats) -> Grid:
-        """The stated extent or, with none, where a few rough trials reach."""
-        largest = self.largest_map
-        if self.config.grid.has_extent or (
-            largest.degrees and largest.cells <= _MAPPED_WHOLE_CELLS
-        ):
-            return largest
-        log.info("Finding how far the ash reaches.")
-        return extent.reached_by_trials(self.config, scenarios, least_mm)
 
-    def each(
-        self, scenarios: Scenarios, grid: Grid | None, least_mm: Floats, use: Use
-    ) -> list[str]:
-        """One scenario at a time, from several threads."""
+class OnGrid(Simulated):
+    """The built-in grid solver, on the config's own map."""
 
-        def as_row(values: Floats | None) -> Floats | None:
-            return None if values is None else values.reshape(1, -1)
+    @property
+    def description(self) -> str:
+        """Which simulator it is."""
+        return "Each scenario was simulated with the built-in simulator, and not emulated."
 
-        def hand_over(found: ScenarioMaps) -> None:
-            on_grid = found.on_grid.reshape(1, 1, -1) if grid else None
-            rows = np.array([found.scenario])
-            deposits = self.read_off(rows, found.on_study_map.reshape(1, 1, -1), on_grid)
-            use(
-                deposits._replace(
-                    arrival_at_sites=as_row(found.arrival_at_sites),
-                    arrival_on_grid=as_row(found.arrival_on_grid),
-                    aloft=np.array([found.aloft]),
-                    cut_short=np.array([found.cut_short]),
-                )
-            )
+    def results(self, scenarios: Scenarios, request: Request) -> Iterator[Results]:
+        """As `run` would give them."""
+        from ash3demu.engine.grid_tasks import grid_tasks
 
-        runs = NestedRuns(
-            self.config,
-            grid or self.config.map_grid,
-            timing=self.timing,
-            sites_km=np.array(list(self.sites.values())),
-            workers=self.workers,
+        tasks = grid_tasks(self.config, scenarios, request)
+        return execute(tasks, scenarios, request, self.workers)
+
+
+class Particles(Simulated):
+    """The particle solver, on any map."""
+
+    @property
+    def description(self) -> str:
+        """Which solver it is."""
+        return (
+            "Each scenario was simulated with particles, so no result depends on the map's cells."
         )
-        runs.run(scenarios, least_mm, hand_over)
-        if not runs.coarsened:
-            return []
-        which = "the" if self.config.map_grid.degrees else "slow fine"
-        return [f"Beyond the study's own map, {which} ash was followed on larger cells."]
+
+    @property
+    def largest_map(self) -> Grid:
+        """The stated extent or, with none, as far as the weather goes, up to 5,000 km."""
+        return self.config.largest_map
+
+    def predictor(self, prior: Scenarios) -> Callable[[Scenarios], Prediction]:
+        """It reuses paths where only their weights vary. Otherwise it reuses the random numbers."""
+        from ash3demu.engine.reweighting import Reweighting, can_reweight
+
+        config, request = self.config, self.request(ensemble=_SAMPLED_ENSEMBLE)
+        varied = [name for name in prior if name != "volume_km3" and np.ptp(prior.codes(name))]
+        if can_reweight(config, varied, prior, len(self.sites)):
+            reweighting = Reweighting(config, request)
+            return lambda scenarios: exact(reweighting(scenarios))
+        needed = self.gathered(prior.take(slice(_TRIED)), request, Shortfall())[PARTICLES]
+        common = int(np.quantile(needed, 0.5, method="lower")) // config.particle_factor
+        request = request._replace(common_particles=common)
+        return lambda some: exact(self.gathered(some, request, Shortfall())[SITE_THICKNESS])
+
+    def map_around(self, points_km: Floats) -> Grid:
+        """The stated cells or, with none, a size that suits the stated extent or the points."""
+        config = self.config
+        if not config.grid.growth:
+            return config.map_grid
+        shown_km = config.map_grid.rim_km if config.grid.has_extent else points_km
+        across_km = float(np.ptp(np.vstack([shown_km, (0, 0)]), axis=0).max())
+        cells = {"cell_km": float(f"{max(across_km / _CELLS_ACROSS, 0.01):.1g}"), "growth": 0}
+        cells["margin_cells"] = _CELLS_ACROSS // 4
+        return config.changed(grid=config.grid.model_dump() | cells).map_grid
+
+    def likely_extent(self, scenarios: Scenarios, least_mm: float) -> Grid:
+        """The stated extent or, with none, where these scenarios' particles land."""
+        config, largest = self.config, self.largest_map
+        if config.grid.has_extent:
+            return largest
+        ends = largest.from_vent(np.array(largest[1:5]))
+        coarse = largest._replace(growth=_COARSE_GROWTH)
+        coarse = coarse.spanning(*coarse.index_at(ends).astype(int).tolist())
+        request = self.request(grid=coarse, ensemble=_ROUGH_ENSEMBLE)._replace(least_mm=least_mm)
+        reached = np.zeros(coarse.cells, bool)
+        for found in self.results(scenarios, request):
+            reached |= found.arrays[THICKNESS].max(axis=0) > least_mm / 2
+        around = coarse.around(reached.reshape(coarse.shape)).widened(1)
+        ends = largest.index_at(_MARGIN * coarse.from_vent(np.array(around[1:5])))
+        extent = largest.spanning(*np.round(ends).astype(int).tolist())
+        return extent.overlap(largest).joined(config.site_grid.widened(1).overlap(largest))
+
+    def results(self, scenarios: Scenarios, request: Request) -> Iterator[Results]:
+        """In order of their starts, under gridded weather."""
+        from ash3demu.engine.particle_tasks import particle_tasks
+
+        tasks = particle_tasks(self.config, scenarios, request)
+        return execute(tasks, scenarios, request, self.workers)

@@ -5,12 +5,11 @@ import zlib
 import numpy as np
 
 from ash3demu.arrays import Floats, Ints
-from ash3demu.physics.arrival import SHARES, Growth, arrival_and_end_h
+from ash3demu.physics.arrival import SHARES, Growth, summed_times_h
 from ash3demu.study.store import reading
 from ash3demu.study.store.database import Database, is_current
 
 _TIMES_OF = {"site_values": "site_times", "maps": "map_times"}
-_VALUES_AT_ONCE = 2_000_000
 
 # The four cells around each of some points, as indices into a flat map, with their weights.
 Corners = tuple[Ints, Floats]
@@ -44,8 +43,7 @@ def scenario_times(
 
     The places are the `width` of `site_values` or `maps`, or points between a map's cells.
     """
-    cells, weights = corners or (np.arange(width)[:, None], np.ones((width, 1)))
-    found = np.full((len(runs), 2, len(cells)), np.nan)
+    found = np.full((len(runs), 2, len(corners[0]) if corners else width), np.nan)
     if not is_current(db):
         return found
     thickness_of = reading.result_reader(db, table)
@@ -57,13 +55,5 @@ def scenario_times(
             continue
         growths = list(map(unpack_growth, packed))
         mm = np.array([volume * weight * thickness_of(unit) for unit, weight in parts], float)
-        step = max(_VALUES_AT_ONCE // (len(parts) * len(SHARES) * cells.shape[1]), 1)
-        for start in range(0, len(cells), step):
-            some = slice(start, start + step)
-            at, places = cells[some].ravel(), len(cells[some])
-            hours = np.stack([g._replace(marks=g.marks[:, at]).share_hours() for g in growths], 1)
-            each_mm = (mm[:, at] * weights[some].ravel()).T.reshape(places, -1)
-            out[:, some] = arrival_and_end_h(
-                np.ascontiguousarray(each_mm), hours.reshape(places, -1, len(SHARES))
-            )
-    return np.where(found >= 0, found.round(3), np.nan)
+        out[:] = summed_times_h(mm, growths, corners)
+    return found

@@ -1,31 +1,23 @@
 """Where the simulator's runs happen: on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from operator import call
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from joblib import cpu_count
 
 from ash3demu.config.config import Config
 from ash3demu.config.loading import load_cluster
+from ash3demu.engine.execution import Workers
 from ash3demu.errors import InputError
+from ash3demu.study.execution.run import executor_for
 
 if TYPE_CHECKING:
     from ash3demu.study.execution.cluster import OnDask
 
 _THREADS_PER_CORE, _MOST_THREADS = 2, 256  # on a cluster, so that a core always has work waiting
-
-
-@dataclass(frozen=True)
-class Workers:
-    """Each of so many threads prepares some runs, has them done by `call`, and adds them up."""
-
-    threads: int = field(default_factory=cpu_count)
-    call: Callable[..., Any] = call  # is given a function and its arguments
 
 
 @contextmanager
@@ -39,8 +31,6 @@ def workers_for(
     if not (remote := scheduler or slurm):
         yield Workers(jobs or cpu_count())
         return
-    from ash3demu.study.execution.run import executor_for
-
     with executor_for(Path(), remote, None, Event()) as executor:
         dask = cast("OnDask", executor)
         dask.find("builtin", None, None)  # waits for a worker, and checks its version

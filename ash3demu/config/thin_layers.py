@@ -1,0 +1,30 @@
+"""Ash3d tapers fall speed to zero below the weather's lowest level, so thin layers hold ash aloft."""
+
+import numpy as np
+
+from ash3demu.config.config import Config
+from ash3demu.core.gridded import Area
+from ash3demu.core.inputs import START
+from ash3demu.core.scenarios import Scenarios
+
+_STARTS_LOOKED_AT = 8
+_SLOWEST = 0.5  # of its true speed, below which ash leaves the lowest layer noticeably late
+
+
+def thin_layer_warning(config: Config, scenarios: Scenarios) -> str | None:
+    """What is wrong, if the lowest layer's centre is far below the lowest level over the vent."""
+    if config.by_particles or not (weather := scenarios.gridded):
+        return None
+    vent, lowest_km = Area(weather.lon, weather.lon, weather.lat, weather.lat), 0.0
+    for start_h in np.unique(scenarios[START][:_STARTS_LOOKED_AT]).tolist():
+        cut = weather._replace(start_h=start_h).cut(vent, 0.0, config.ground_km)
+        lowest_km = max(lowest_km, cut.profile(0, weather.lon, weather.lat).bottom_km)
+    gap_km = lowest_km - config.ground_km
+    if config.grid.layer_km / 2 >= _SLOWEST * gap_km:
+        return None
+    return (
+        f"Layers of {config.grid.layer_km:g} km hold ash aloft under this weather. Its lowest level "
+        f"is {1000 * gap_km:.0f} m above the ground, and Ash3d slows the fall to zero below that, so "
+        f"ash leaves the lowest layer at {config.grid.layer_km / 2 / gap_km:.0%} of its speed. Use "
+        f"layers of {gap_km:.2g} km or more, or a vent.ground_m over {1000 * lowest_km:.0f}."
+    )

@@ -1,0 +1,1 @@
+"""The one way from scenarios to checked results, for the grid solvers and for particles."""

@@ -1,0 +1,125 @@
+"""What a grid's cells and layers cost: its deposits beside the converged ones of the same equations."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ash3demu.arrays import Floats, Ints
+from ash3demu.config.config import Config, Sites
+from ash3demu.config.thin_layers import thin_layer_warning
+from ash3demu.core.grains import GrainTable
+from ash3demu.core.inputs import AGGREGATES
+from ash3demu.core.scenarios import Choice, Scenarios
+from ash3demu.engine.execution import Workers, execute
+from ash3demu.engine.results import SITE_THICKNESS, Request
+from ash3demu.formats.numerals import two_figures
+
+_COMPARED, _ENSEMBLE = 16, 300  # scenarios, and the ensemble whose precision they get: 3%
+_COUNTED_MM = 0.1
+_GOOD_ENOUGH, _QUANTILE = 1.25, 0.9  # a factor, and the share of the deposits to have within it
+# The error falls about as this power of the cell's size, from at most a factor of 10. These two
+# were chosen on the set-ups of benchmarks/particles.py, `advice`.
+_ORDER, _LARGEST_FACTOR = 1.1, 10.0
+
+
+class GridError(NamedTuple):
+    """Among the deposits over 0.1 mm by either solver. Errors are factors, of 1 or more."""
+
+    scenarios: int
+    cell_km: float
+    layer_km: float
+    median_factor: float
+    high_factor: float  # that a tenth of them pass
+    worst_site: str  # where it is largest at the median
+    worst_grid_mm: float  # in that site's middle scenario
+    worst_converged_mm: float
+    needed_cell_km: float
+    needed_layer_km: float
+    thin_layers: str | None
+
+    @property
+    def matters(self) -> bool:
+        """Whether a finer grid, or a thicker layer, is called for."""
+        return self.high_factor > _GOOD_ENOUGH or bool(self.thin_layers)
+
+    def lines(self) -> list[str]:
+        """What to tell the user."""
+        cell, layer, median, high = map(two_figures, self[1:5])
+        text = (
+            f"The grid's own error at the sites, with cells of {cell} km and layers of {layer} km, "
+            f"is a factor of {median} at the median, and over {high} for a tenth of the deposits "
+            f"({self.scenarios} scenarios, against the converged solution of Ash3d's equations)."
+        )
+        if self.high_factor > _GOOD_ENOUGH:
+            grid_mm, converged_mm = (two_figures(round(mm, 3)) for mm in self[6:8])
+            text += (
+                f" It is worst at {self.worst_site}, where one scenario has {grid_mm} mm instead of "
+                f"{converged_mm}. Cells of about {two_figures(self.needed_cell_km)} km and layers of "
+                f"{two_figures(self.needed_layer_km)} km should bring nine in ten within 25%."
+            )
+        return [text, *filter(None, [self.thin_layers])]
+
+
+def compared_rows(scenarios: int) -> Ints:
+    """Which of so many scenarios to compare."""
+    return np.unique(np.linspace(0, scenarios - 1, _COMPARED).astype(int))
+
+
+def grid_error(
+    config: Config, scenarios: Scenarios, sites: Sites, at_sites_mm: Floats
+) -> GridError | None:
+    """From a grid's thickness at the sites. None if particles cannot follow the set-up, or if
+    there is no ash to compare."""
+    lacks_weather = config.weather and not scenarios.gridded
+    if config.by_particles or config.template is not None or lacks_weather:
+        return None
+    # The equations have no finite deposit at a point source's own vent.
+    away = np.hypot(*np.transpose(list(sites.values()))) > 0
+    if not away.any():
+        return None
+    names, grid_mm = np.array(list(sites))[away], at_sites_mm[:, away]
+    converged_mm = _converged_mm(config, scenarios, np.array(list(sites.values()), float)[away])
+    if not (counted := np.maximum(grid_mm, converged_mm) > _COUNTED_MM).any():
+        return None
+    floor_mm = _COUNTED_MM / 10
+    errors = np.where(
+        counted, abs(np.log((grid_mm + floor_mm) / (converged_mm + floor_mm))), np.nan
+    )
+    median, high = np.nanquantile(errors, [0.5, _QUANTILE])
+    with_ash = np.flatnonzero(counted.any(axis=0))
+    by_site = np.nanmedian(errors[:, with_ash], axis=0)
+    site = with_ash[by_site.argmax()]
+    row = np.nanargmin(abs(errors[:, site] - by_site.max()))
+    finer = min(np.log(_GOOD_ENOUGH) / np.clip(high, 1e-9, np.log(_LARGEST_FACTOR)), 1) ** (
+        1 / _ORDER
+    )
+    return GridError(
+        scenarios=len(scenarios),
+        cell_km=config.grid.cell_km,
+        layer_km=config.grid.layer_km,
+        median_factor=float(np.exp(median)),
+        high_factor=float(np.exp(high)),
+        worst_site=str(names[site]),
+        worst_grid_mm=float(grid_mm[row, site]),
+        worst_converged_mm=float(converged_mm[row, site]),
+        needed_cell_km=float(config.grid.cell_km * finer),
+        needed_layer_km=float(config.grid.layer_km * max(finer, 0.25)),
+        thin_layers=thin_layer_warning(config, scenarios),
+    )
+
+
+def _converged_mm(config: Config, scenarios: Scenarios, sites_km: Floats) -> Floats:
+    """By particles with no spreading, of the grid's own size classes."""
+    from ash3demu.engine.particle_tasks import particle_tasks
+
+    phi, density, shape, fraction = scenarios.grain_classes(config.bins.sizes)
+    rows = np.stack([phi, fraction, density, shape], axis=-1)
+    tables = Choice.of(GrainTable("bins", own[own[:, 1] > 0]) for own in rows)
+    numbers = {name: values for name, values in scenarios.numbers.items() if name not in AGGREGATES}
+    same = replace(scenarios, numbers=numbers | {"spreading": np.zeros(len(rows))}, tables=tables)
+    request = Request(frozenset([SITE_THICKNESS]), sites_km, ensemble=_ENSEMBLE)
+    found = np.empty((len(rows), len(sites_km)))
+    for some in execute(particle_tasks(config, same, request), same, request, Workers()):
+        found[some.rows] = some.arrays[SITE_THICKNESS]
+    return found

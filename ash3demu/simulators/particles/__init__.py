@@ -1,0 +1,1 @@
+"""A Lagrangian solver of the advection-diffusion-sedimentation equation, with no grid."""

@@ -1,0 +1,141 @@
+"""The particle solver: against very fine grids, against itself, and beside real Ash3d.
+
+Usage: particles.py [PART...]. `speed` needs $ASH3D, and real weather is from ../shared/field.
+"""
+
+import logging
+import tempfile
+import time
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from common import ROOT, cli, markdown, run_chosen
+from scipy.special import ndtr
+
+import ash3demu
+from ash3demu.simulators.particles import transport
+
+FIELD = ROOT.parent / "shared/field"
+CLASSES = pd.DataFrame(
+    {"phi": [-2, -1, 0, 1, 2, 3], "fraction": [0.1, 0.15, 0.2, 0.25, 0.2, 0.1], "density_kgm3": 1500}
+)
+PULSES = pd.DataFrame(
+    {"start_h": [0, 1.5, 4], "duration_h": [0.5, 2, 1], "height_km": [13, 8, 10.5]}
+).assign(volume_km3=[0.01, 0.006, 0.004])
+GAUSSIAN = {"wind_max_ms": 18, "wind_peak_km": 10, "wind_width_km": 5, "wind_from_deg": 250}
+
+
+def set_up(vent, weather, start, box, source="suzuki", **inputs):
+    """`box` is how many degrees the map reaches to the west, east, south and north."""
+    lon, lat, ground_m = vent
+    west, east, south, north = box
+    keys = {key: inputs.pop(key) for key in ("pulses", "winds", "grains") if key in inputs}
+    if weather:
+        keys |= {"weather": {"files": str(FIELD / "weather" / weather)}}
+        inputs["start"] = start
+    return {
+        "vent": {"lon": lon, "lat": lat, "ground_m": ground_m},
+        "source": source,
+        "grains": CLASSES,
+        "follow_h": 8,
+        "inputs": {"spreading": 0, **({"suzuki_a": 4} if source == "suzuki" else {}), **inputs},
+        "grid": {
+            "cell_deg": 0.00625,
+            "layer_km": 0.125,
+            "lon": [lon - west, lon + east],
+            "lat": [lat - south, lat + north],
+        },
+        **keys,
+    }
+
+
+def eruption(height_km, duration_h, volume_km3, diffusivity_m2s):
+    return dict(locals())
+
+
+ETNA, BRAZIL, FLORIDA = (15.0, 37.75, 400), (-48.0, -27.0, 300), (-82.0, 29.0, 200)
+GDAS, NCEP, GFS = "gdas_etna_2015-12.nc", "ncep_r2_brazil_2004.nc", "gfs_florida_2017.nc"
+# The solver's steps and its sampling were chosen on these two.
+TUNING = {
+    "Etna": set_up(ETNA, GDAS, "2015-12-03T03:00", (0.5, 1.5, 0.5, 1.5), **eruption(12, 1, 0.01, 800)),
+    "umbrella": set_up(
+        BRAZIL, NCEP, "2004-03-23T00:00", (0.75, 1.5, 1, 1), "umbrella", **eruption(16, 1, 0.05, 800)
+    ),
+}
+UNSEEN = {
+    "Etna, another day": set_up(
+        ETNA, GDAS, "2015-12-05T15:00", (1, 1.25, 1, 1), **eruption(9, 3, 0.005, 500)
+    ),
+    "Brazil, line source": set_up(
+        BRAZIL, NCEP, "2004-03-27T06:00", (1, 1, 1, 1), "line", **eruption(14, 2, 0.03, 1500)
+    ),
+    "Florida, umbrella": set_up(
+        FLORIDA, GFS, "2017-04-25T18:00", (0.75, 1.75, 1, 1), "umbrella", **eruption(20, 2, 0.2, 1000)
+    ),
+    "Etna, three pulses": set_up(
+        ETNA, GDAS, "2015-12-04T09:00", (0.75, 1.25, 0.75, 1.25), pulses=PULSES, diffusivity_m2s=600
+    ),
+    "Steady wind, point source": set_up(
+        (175.5, -39.25, 0), None, None, (0.25, 1.75, 0.25, 0.75), "point",
+        **eruption(10.0625, 1, 0.01, 1000), **GAUSSIAN,
+    ),
+    "Steady wind, continuous sizes": set_up(
+        (110.5, -7.5, 0), None, None, (0.25, 1.5, 0.25, 0.75), grains=None,
+        **eruption(8, 2, 0.004, 400), **GAUSSIAN, grain_mean_phi=0.5, grain_sd_phi=1,
+        particle_density_kgm3=1200,
+    ),
+}  # fmt: skip
+
+
+def on_grid(config, **keys):
+    """The grid solver's sizes are classes, so a continuous distribution gets four to a phi."""
+    if config["grains"] is None:
+        inputs, phi = dict(config["inputs"]), np.arange(-3, 4.1, 0.25)
+        edges = (np.r_[phi, 4.25] - 0.125 - inputs.pop("grain_mean_phi")) / inputs.pop("grain_sd_phi")
+        table = {"phi": phi, "fraction": np.diff(ndtr(edges)) / np.ptp(ndtr(edges))}
+        table["density_kgm3"] = inputs.pop("particle_density_kgm3")
+        config = config | {"inputs": inputs, "grains": pd.DataFrame(table)}
+    return ash3demu.simulate(config, using="simulator", **keys).isel(run=0)
+
+
+def sites_on(reference, wet=300, dry=100):
+    """Cells with over 0.2 mm, and dry ones within 30 km of the vent. None is near the map's edge."""
+    inner = reference.isel(lat=slice(20, -20), lon=slice(20, -20))[["thickness", "arrival_h"]]
+    cells = inner.to_dataframe().reset_index()
+    vent = ash3demu.load_config(reference.attrs["config"]).place
+    km = np.hypot(*vent.to_km(cells["lon"].to_numpy(), cells["lat"].to_numpy()).T)
+    wets, drys = cells[(cells["thickness"] > 0.2) & (km > 2)], cells[(cells["thickness"] < 0.01) & (km < 30)]
+    chosen = wets.sample(wet, random_state=0), drys.sample(min(dry, len(drys)), random_state=0)
+    return pd.concat(chosen, ignore_index=True)
+
+
+def reference_sites(config):
+    return sites_on(on_grid(config).assign_attrs(config=config))
+
+
+def agreement(config, sites, **changes):
+    table = sites[["lon", "lat"]].assign(site=sites.index.map("s{}".format))
+    coarse = config | {"grid": config["grid"] | {"cell_deg": 0.05}} | changes
+    found = ash3demu.simulate(coarse, sites=table).isel(run=0)
+    mm, wet = found["site_thickness"].values, (sites["thickness"] > 0.2).to_numpy()
+    error = abs(mm / sites["thickness"].clip(1e-9) - 1)[wet]
+    minutes = 60 * abs(found["site_arrival_h"].values - sites["arrival_h"])[wet]
+    return {
+        "Within 25%": f"{(error < 0.25).mean():.0%}",
+        "Median error": f"{error.median():.1%}",
+        "Dry sites over 0.1 mm": f"{(mm[~wet] > 0.1).sum()} of {(~wet).sum()}",
+        "Arrival, min": f"{minutes.median():.1f}",
+        "Particles": f"{int(found['particles']):,}",
+    }
+
+
+def fine_grids():
+    """With `spreading: 0`, against the grid solver on cells of 0.00625° and layers of 125 m."""
+    rows = [
+        {"Set-up": name, **agreement(config, reference_sites(config))}
+        for name, config in (TUNING | UNSEEN).items()
+    ]
+    print(markdown(pd.DataFrame(rows)))
