@@ -69,7 +69,7 @@ class _WhileCompiling(event.Listener):  # type: ignore[misc]
     _paused_by: Any = None
 
     def on_start(self, started: Any) -> None:
-        if not started.data["dispatcher"].py_func.__module__.startswith("ash3demu."):
+        if not str(started.data["dispatcher"].py_func.__module__).startswith("ash3demu."):
             return
         if not self._said:
             self._said = True

@@ -3,24 +3,20 @@
 Usage: particles.py [PART...]. `speed` needs $ASH3D, and real weather is from ../shared/field.
 """
 
-import logging
-import tempfile
-import time
-from contextlib import chdir, contextmanager
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-import yaml
-from common import ROOT, cli, markdown, run_chosen
+from common import ROOT, markdown
 from scipy.special import ndtr
 
 import ash3demu
-from ash3demu.simulators.particles import transport
 
 FIELD = ROOT.parent / "shared/field"
 CLASSES = pd.DataFrame(
-    {"phi": [-2, -1, 0, 1, 2, 3], "fraction": [0.1, 0.15, 0.2, 0.25, 0.2, 0.1], "density_kgm3": 1500}
+    {
+        "phi": [-2, -1, 0, 1, 2, 3],
+        "fraction": [0.1, 0.15, 0.2, 0.25, 0.2, 0.1],
+        "density_kgm3": 1500,
+    }
 )
 PULSES = pd.DataFrame(
     {"start_h": [0, 1.5, 4], "duration_h": [0.5, 2, 1], "height_km": [13, 8, 10.5]}
@@ -60,9 +56,16 @@ ETNA, BRAZIL, FLORIDA = (15.0, 37.75, 400), (-48.0, -27.0, 300), (-82.0, 29.0, 2
 GDAS, NCEP, GFS = "gdas_etna_2015-12.nc", "ncep_r2_brazil_2004.nc", "gfs_florida_2017.nc"
 # The solver's steps and its sampling were chosen on these two.
 TUNING = {
-    "Etna": set_up(ETNA, GDAS, "2015-12-03T03:00", (0.5, 1.5, 0.5, 1.5), **eruption(12, 1, 0.01, 800)),
+    "Etna": set_up(
+        ETNA, GDAS, "2015-12-03T03:00", (0.5, 1.5, 0.5, 1.5), **eruption(12, 1, 0.01, 800)
+    ),
     "umbrella": set_up(
-        BRAZIL, NCEP, "2004-03-23T00:00", (0.75, 1.5, 1, 1), "umbrella", **eruption(16, 1, 0.05, 800)
+        BRAZIL,
+        NCEP,
+        "2004-03-23T00:00",
+        (0.75, 1.5, 1, 1),
+        "umbrella",
+        **eruption(16, 1, 0.05, 800),
     ),
 }
 UNSEEN = {
@@ -94,7 +97,9 @@ def on_grid(config, **keys):
     """The grid solver's sizes are classes, so a continuous distribution gets four to a phi."""
     if config["grains"] is None:
         inputs, phi = dict(config["inputs"]), np.arange(-3, 4.1, 0.25)
-        edges = (np.r_[phi, 4.25] - 0.125 - inputs.pop("grain_mean_phi")) / inputs.pop("grain_sd_phi")
+        edges = (np.r_[phi, 4.25] - 0.125 - inputs.pop("grain_mean_phi")) / inputs.pop(
+            "grain_sd_phi"
+        )
         table = {"phi": phi, "fraction": np.diff(ndtr(edges)) / np.ptp(ndtr(edges))}
         table["density_kgm3"] = inputs.pop("particle_density_kgm3")
         config = config | {"inputs": inputs, "grains": pd.DataFrame(table)}
@@ -107,7 +112,10 @@ def sites_on(reference, wet=300, dry=100):
     cells = inner.to_dataframe().reset_index()
     vent = ash3demu.load_config(reference.attrs["config"]).place
     km = np.hypot(*vent.to_km(cells["lon"].to_numpy(), cells["lat"].to_numpy()).T)
-    wets, drys = cells[(cells["thickness"] > 0.2) & (km > 2)], cells[(cells["thickness"] < 0.01) & (km < 30)]
+    wets, drys = (
+        cells[(cells["thickness"] > 0.2) & (km > 2)],
+        cells[(cells["thickness"] < 0.01) & (km < 30)],
+    )
     chosen = wets.sample(wet, random_state=0), drys.sample(min(dry, len(drys)), random_state=0)
     return pd.concat(chosen, ignore_index=True)
 

@@ -30,6 +30,7 @@ from ash3demu.simulators.particles.state import Source, Transport
 
 HORIZONTAL_DIFFUSIVITY_M2S = 500.0  # unless one is stated. There is then no vertical walk
 _KM2H_PER_M2S = 3.6e-3
+STEP_FACTORS = 0.5, 1.0  # with no spreading and with all of it: a narrow plume shows smaller errors
 
 # Ash is followed this far beyond the map and the sites, since it may blow back.
 _LEAST_MARGIN_KM, _MARGIN_OVER_SIZE, _FARTHEST_KM = 150.0, 0.5, 5500.0
@@ -56,7 +57,7 @@ def precision_for(request: Request, factor: int) -> Precision:
     if common := request.common_particles:
         return Precision(0.0, request.least_mm, common, common, factor)
     tolerance = float(np.clip(request.ensemble * 1e-4, 0.02, 0.1))
-    most = 2 ** int(np.clip(np.log2(2e7 / request.ensemble), 13, 19))
+    most = 2 ** int(np.clip(np.log2(2e7 / request.ensemble), 13, 17))
     return Precision(tolerance, request.least_mm, 1024, most, factor)
 
 
@@ -162,7 +163,8 @@ def prepared(
         wind_sin,
         _KM2H_PER_M2S * scenarios.or_default("diffusivity_m2s", HORIZONTAL_DIFFUSIVITY_M2S),
         _KM2H_PER_M2S * scenarios.or_default("diffusivity_m2s", 0.0),
-        scenarios.or_default("spreading", 1.0),
+        spreading := scenarios.or_default("spreading", 1.0),
+        np.interp(spreading, (0, 1), STEP_FACTORS),
         pulses.umbrella_km.any(axis=1),
     )
     rows = zip(*(column.tolist() for column in columns), strict=True)

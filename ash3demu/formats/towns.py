@@ -46,7 +46,14 @@ def _world() -> tuple[list[str], Floats]:
 def towns_near(place: Place, reach_km: float) -> Towns:
     """Every listed town within a distance of a place."""
     names, (lon, lat, people) = _world()
-    rows = np.flatnonzero(abs(lat - place.lat) * KM_PER_DEGREE < 1.01 * reach_km)
+    (lon_0, lat_0), angle = (
+        np.radians([place.lon, place.lat]),
+        np.radians(1.01 * reach_km / KM_PER_DEGREE),
+    )
+    rows = np.flatnonzero(abs(np.radians(lat) - lat_0) < angle)
+    east, north = np.radians(lon[rows]) - lon_0, np.radians(lat[rows])
+    cosine = np.sin(lat_0) * np.sin(north) + np.cos(lat_0) * np.cos(north) * np.cos(east)
+    rows = rows[cosine >= np.cos(min(angle, np.pi))]
     km = place.to_km(lon[rows], lat[rows])
     towns = Towns([names[row] for row in rows], km, np.maximum(people[rows], _LEAST_PEOPLE))
     return towns.where(np.hypot(*km.T) <= reach_km)

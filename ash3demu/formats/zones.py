@@ -94,7 +94,9 @@ def _inside(ring: Geometry, pole: float) -> MultiPolygon:
 
 def _valid(area: Geometry) -> MultiPolygon:
     """Mend rings that touch themselves, as contours do at a saddle or on a level."""
-    return _polygons(shapely.make_valid(area, method="structure", keep_collapsed=False))
+    if not area.is_valid:
+        area = shapely.make_valid(area, method="structure", keep_collapsed=False)
+    return _polygons(area)
 
 
 def _polygons(shapes: Geometry | Sequence[Geometry]) -> MultiPolygon:

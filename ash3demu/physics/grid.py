@@ -220,6 +220,24 @@ class Grid(NamedTuple):
         x, y, weights = self.corners(points_km)
         return self.flat_index(x, y), weights
 
+    def resampled(self, field: Floats, other: "Grid") -> Floats:
+        """A (y, x) field at another grid's centres, bilinearly. Beyond its own, its edge holds."""
+        if other == self:
+            return field
+        scale = other.cell_km / self.cell_km
+        for axis, (low, high), (first, last) in (
+            (1, self[1:3], other[1:3]),
+            (0, self[3:5], other[3:5]),
+        ):
+            at = (
+                self.index_at(scale * other.from_vent(np.arange(first, last + 1))).clip(low, high)
+                - low
+            )
+            before = np.minimum(at.astype(int), high - low - 1)
+            part = np.expand_dims(at - before, 1 - axis)
+            field = (1 - part) * field.take(before, axis) + part * field.take(before + 1, axis)
+        return field
+
     def interpolate(self, field: Floats, points_km: Floats) -> Floats:
         """Bilinear values of a (..., y, x) field at (n, 2) points that the grid holds."""
         x, y, weights = self.corners(points_km)

@@ -10,7 +10,7 @@ from ash3demu.physics.lanes import (
     in_place,
     magnitude,
     power_of_two,
-    sqrt,
+    rough_log2,
 )
 
 _LOWEST_POWER = -44.0  # of two. A product of two such values is still a normal float32
@@ -80,10 +80,10 @@ def sinc_and_cos(square: Lanes) -> tuple[Lanes, Lanes]:
 
 @in_place
 def cube_root(x: Lanes) -> Lanes:
-    """To 1e-4, for x from 1e-9 to 1e9: x^(21/64), and then one step of Halley's method."""
+    """To 1e-4, for x over 1e-9: a guess from its exponent, and then one step of Halley's method."""
     x = at_least(x, 1e-9)
-    fourth = sqrt(sqrt(x))
-    sixteenth = sqrt(sqrt(fourth))
-    y = fourth * sixteenth * sqrt(sqrt(sixteenth))
+    third = rough_log2(x) * (1 / 3)
+    whole = floor(third)
+    y = power_of_two(whole) * (0.97 + third - whole)
     cube = y * y * y
     return y * (cube + 2.0 * x) / (2.0 * cube + x)

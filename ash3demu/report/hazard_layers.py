@@ -14,6 +14,7 @@ from ash3demu.arrays import Floats
 from ash3demu.formats.gis import write_contours, write_geotiff
 from ash3demu.formats.zone_files import write_zones
 from ash3demu.formats.zones import Legend
+from ash3demu.physics.grid import Grid
 from ash3demu.report.legends import amount_legend, arrival_legend, chance_legend, thickness_legend
 
 _WITH_LINES = ("exceedance", "isomass")
@@ -22,9 +23,10 @@ GIS_FILES = [
     *(
         name + ending
         for name in (*_WITH_LINES, "within-years", "return-period", "arrival")
-        for ending in (".tif", "-zones.geojson", "-zones.kmz")
+        for ending in (".tif", "-near-vent.tif", "-zones.geojson", "-zones.kmz")
     ),
 ]
+_MOST_PIXELS, _NEAR_PIXELS = 100_000, 100  # the second on each side of the vent
 _RARE_PERCENTS = (0.1, 1, 2, 5, 10, 25, 50, 90)
 
 log = logging.getLogger(__name__)
@@ -86,9 +88,20 @@ def write_gis(hazard: Hazard, maps: HazardMaps, folder: Path, about: str) -> Non
         write_zones(folder / f"{name}-zones.geojson", grid, place, layer.shown(), legend, about)
         if has_tiff:
             unit = f"in {legend.unit}" if layer.per_value == 1 else f"the {legend.quantity}, to 1"
-            write_geotiff(
-                folder / f"{name}.tif", grid, place, layer.fields, f"{about} Values are {unit}."
-            )
+            for ending, pixels in _rasters(grid).items():
+                bands = {title: grid.resampled(one, pixels) for title, one in layer.fields.items()}
+                path = folder / f"{name}{ending}.tif"
+                write_geotiff(path, pixels, place, bands, f"{about} Values are {unit}.")
+
+
+def _rasters(grid: Grid) -> dict[str, Grid]:
+    """A GeoTIFF's pixels are equal, so cells that grow need two: by the endings of their names."""
+    if not grid.growth:
+        return {"": grid}
+    ends = grid.from_vent(np.array(grid[1:5])).astype(int).tolist()
+    equal = grid._replace(growth=0.0).spanning(*ends)
+    near = equal.overlap(equal.spanning(0, 0, 0, 0).widened(_NEAR_PIXELS))
+    return {"": equal.within_cells(_MOST_PIXELS), "-near-vent": near}
 
 
 def _lines(

@@ -4,12 +4,13 @@ from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr
 
+from ash3demu.analysis.inversion.cholesky import factorise, fill_covariance, padded_rows
 from ash3demu.arrays import Floats
 from ash3demu.formats.observations import Observations
+from ash3demu.physics.lanes import WIDTH
 
 _NOTHING = 1e-12
 
@@ -17,9 +18,9 @@ _NOTHING = 1e-12
 class Discrepancy(NamedTuple):
     """The error between ln(measured) and ln(simulated) that even the true eruption has."""
 
-    sd: float
-    shared: float  # the part of its variance that nearby sites share
-    range_km: float
+    sd: Floats
+    shared: Floats  # the part of its variance that nearby sites share
+    range_km: Floats
 
 
 def on_log_scale(mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
@@ -43,13 +44,14 @@ class Likelihood:
         self.logs = np.log(found.value)
         self._measurement_variance = found.log_variance
         self._sides = found.bound[~self.exact]
-        self._apart = cdist(found.km[self.exact], found.km[self.exact])
-        self._across = cdist(found.km[self.exact], found.km[~self.exact])
-        apart = cdist(found.km, found.km)
+        self._order = np.argsort(~self.exact, kind="stable")  # the measured sites come first
+        apart, measured = cdist(found.km, found.km), int(self.exact.sum())
+        self._apart = apart[np.ix_(self._order, self._order[:measured])].astype("f4")
         widest = max(float(apart.max()), 1e-3)
         spacing = np.median(np.where(apart > 0, apart, widest).min(axis=1))
         self.range_km = min(float(spacing), widest / 2), widest  # what the survey can tell
-        self._alike: tuple[Floats, Floats, Floats] | None = None
+        self._alike, self._own = np.zeros_like(self._apart), np.zeros(len(apart))
+        self._factors = np.zeros((padded_rows(len(apart) + 1), measured, WIDTH), "f4")
 
     def with_errors_like(self, deposits: Floats) -> Self:
         """The same, where the emulator also errs as these rows of log deposits differ.
@@ -59,32 +61,37 @@ class Likelihood:
         """
         changes = deposits - deposits.mean(axis=0)
         changes /= np.linalg.norm(changes, axis=0) + _NOTHING
-        measured, changed = changes[:, self.exact], copy(self)
-        own = (changes**2).sum(axis=0)
-        changed._alike = own, measured.T @ measured, measured.T @ changes[:, ~self.exact]
+        changed = copy(self)
+        changed._own = (changes**2).sum(axis=0)
+        changed._alike = (changes[:, self._order].T @ changes[:, self.exact]).astype("f4")
         return changed
 
-    def __call__(self, mean: Floats, variance: Floats, discrepancy: Discrepancy) -> float:
-        """The log likelihood, up to a constant, from `on_log_scale` at each site."""
+    def __call__(self, mean: Floats, variance: Floats, discrepancy: Discrepancy) -> Floats:
+        """The log likelihood of each eruption, up to a constant.
+
+        `mean` and `variance` are from `on_log_scale`, shaped (eruption, site).
+        """
         sd, shared, range_km = discrepancy
-        miss = self.logs - mean
-        total = sd**2 + variance + self._measurement_variance
-        sill = shared * sd**2
-        covariance = sill * np.exp(self._apart / -range_km)
-        across = sill * np.exp(self._across / -range_km)
-        if self._alike:
-            (own, among, with_bounds), error = self._alike, np.sqrt(variance)
-            measured = error[self.exact]
-            total += own * variance
-            covariance += measured[:, None] * among * measured
-            across += measured[:, None] * with_bounds * error[~self.exact]
-        np.fill_diagonal(covariance, total[self.exact])
-        factor = dpotrf(covariance.T, lower=True, overwrite_a=True, clean=False)[0]
-        whitened = dtrtrs(factor, miss[self.exact], lower=True)[0]
-        log_likelihood = -0.5 * whitened @ whitened - np.log(factor.diagonal()).sum()
+        total = sd[:, None] ** 2 + (1 + self._own) * variance + self._measurement_variance
+        by_site = np.array([self.logs - mean, total, np.sqrt(variance)])[..., self._order]
+        found = np.empty(len(mean))
+        for first in range(0, len(mean), WIDTH):
+            lanes = np.minimum(first + np.arange(WIDTH), len(mean) - 1)
+            miss, own_total, error = np.ascontiguousarray(by_site[:, lanes].mT, "f4")
+            sill, reach_km = (values[lanes].astype("f4") for values in (shared * sd**2, range_km))
+            fill_covariance(self._apart, self._alike, sill, reach_km, error, self._factors)
+            found[lanes] = self._in_lanes(miss, own_total)
+        return found
+
+    def _in_lanes(self, miss: Floats, total: Floats) -> Floats:
+        factors, (sites, measured) = self._factors, self._apart.shape
+        diagonal = np.arange(measured)
+        factors[diagonal, diagonal], factors[sites] = total[:measured], miss[:measured]
+        factorise(factors)
+        whitened, reach = factors[sites].astype(float), factors[measured:sites]
+        found = -(0.5 * whitened**2 + np.log(factors[diagonal, diagonal])).sum(axis=0)
         if len(self._sides):
-            reach = dtrtrs(factor, across, lower=True)[0]
-            spread = np.sqrt(total[~self.exact] - (reach**2).sum(axis=0))
-            beyond = self._sides * (whitened @ reach - miss[~self.exact])
-            log_likelihood += log_ndtr(beyond / spread).sum()
-        return float(log_likelihood)
+            spread = np.sqrt(total[measured:] - (reach**2).sum(axis=1))
+            beyond = self._sides[:, None] * ((whitened * reach).sum(axis=1) - miss[measured:])
+            found += log_ndtr(beyond / spread).sum(axis=0)
+        return np.asarray(found)

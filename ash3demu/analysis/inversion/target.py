@@ -78,8 +78,9 @@ class Target:
         """The log prior and the log likelihood of each point."""
         fast = self.fast(points, self.anchors(deposits))
         mean, found = deposits[:, 0] + fast.log_amount[:, None], np.zeros(len(points))
-        for i in np.flatnonzero(np.isfinite(fast.log_prior)):
-            found[i] = self.likelihood(mean[i], deposits[i, 1], Discrepancy(*fast.discrepancy[i]))
+        rows = np.isfinite(fast.log_prior)
+        discrepancy = Discrepancy(*fast.discrepancy[rows].T)
+        found[rows] = self.likelihood(mean[rows], deposits[rows, 1], discrepancy)
         return fast.log_prior, found
 
     def guide(self, points: Floats, deposits: Floats, logs: Floats) -> Guide:

@@ -13,12 +13,13 @@ from ash3demu.config.config import Config, Sites, site_problem
 from ash3demu.config.library import Library
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.engine.execution import execute
-from ash3demu.engine.results import PARTICLES, SITE_THICKNESS, THICKNESS, Request, Results
+from ash3demu.engine.results import SITE_THICKNESS, THICKNESS, Request, Results
 from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.grid import Grid
 
 _COARSE_GROWTH, _ROUGH_ENSEMBLE = 0.1, 10**6  # enough to see how far the ash goes
-_SAMPLED_ENSEMBLE, _TRIED = 1000, 16  # an error of 10% is small beside a deposit's own scatter
+_SAMPLED_ERROR, _TRIED = 0.1, 8  # 10% is small beside a real deposit's scatter
+_COMMON_PARTICLES = tuple(2**power for power in range(10, 16))
 _CELLS_ACROSS = 100
 _MARGIN = 1.15  # on each side of an automatic map
 
@@ -83,15 +84,24 @@ class Particles(Simulated):
         """It reuses paths where only their weights vary. Otherwise it reuses the random numbers."""
         from ash3demu.engine.reweighting import Reweighting, can_reweight
 
-        config, request = self.config, self.request(ensemble=_SAMPLED_ENSEMBLE)
+        config, request = self.config, self.request()
         varied = [name for name in prior if name != "volume_km3" and np.ptp(prior.codes(name))]
         if can_reweight(config, varied, prior, len(self.sites)):
             reweighting = Reweighting(config, request)
             return lambda scenarios: exact(reweighting(scenarios))
-        needed = self.gathered(prior.take(slice(_TRIED)), request, Shortfall())[PARTICLES]
-        common = int(np.quantile(needed, 0.5, method="lower")) // config.particle_factor
-        request = request._replace(common_particles=common)
-        return lambda some: exact(self.gathered(some, request, Shortfall())[SITE_THICKNESS])
+
+        def with_particles(count: int, scenarios: Scenarios) -> Floats:
+            common = request._replace(common_particles=count)
+            return self.gathered(scenarios, common, Shortfall())[SITE_THICKNESS]
+
+        tried, count = prior.take(slice(_TRIED)), _COMMON_PARTICLES[0]
+        converged_mm = with_particles(_COMMON_PARTICLES[-1], tried)
+        counted = converged_mm > 1e-3 * converged_mm.max(axis=1, keepdims=True)
+        for count in _COMMON_PARTICLES if counted.any() else ():
+            errors = with_particles(count, tried)[counted] / converged_mm[counted] - 1
+            if np.sqrt(np.mean(errors**2)) < _SAMPLED_ERROR:
+                break
+        return lambda scenarios: exact(with_particles(count, scenarios))
 
     def map_around(self, points_km: Floats) -> Grid:
         """The stated cells or, with none, a size that suits the stated extent or the points."""

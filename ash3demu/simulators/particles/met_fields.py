@@ -202,7 +202,9 @@ def _evenly_timed(values: Floats, hours: Floats) -> tuple[Floats, float]:
     """At about the shortest of its steps, since a forecast's later times may be further apart."""
     steps = round(float(np.ptp(hours) / np.diff(hours).min()))
     if steps > len(hours) - 1 or np.ptp(np.diff(hours)) > 1e-3:
-        places = np.interp(np.linspace(hours[0], hours[-1], steps + 1), hours, np.arange(len(hours)))
+        places = np.interp(
+            np.linspace(hours[0], hours[-1], steps + 1), hours, np.arange(len(hours))
+        )
         before = np.minimum(places.astype(int), len(hours) - 2)
         part = (places - before).astype("f4").reshape(-1, *[1] * (values.ndim - 1))
         values = values[before] * (1 - part) + values[before + 1] * part

@@ -15,8 +15,9 @@ from ash3demu.physics.lanes import WIDTH, all_of, in_place, load, store
 from ash3demu.simulators.particles import state
 from ash3demu.simulators.particles.state import BLOCK, Source
 
-# A stratum's ends, its mass over its probability, and the probability before it and within it.
-LOW, HIGH, WEIGHT, BEFORE, WITHIN, _OTHERS = range(6)
+# A stratum's ends, its mass over its probability, and the probability before it, and its width over
+# its probability.
+LOW, HIGH, WEIGHT, BEFORE, SLOPE, _OTHERS = range(6)
 VISCOUS, FORM = _OTHERS, _OTHERS + 1
 PULSE_RISE, PULSE_UMBRELLA = _OTHERS, _OTHERS + 1
 
@@ -28,10 +29,10 @@ _FIRST_RADIUS_KM = 1e-3  # gives an umbrella's outflow a direction
 def strata(low: Floats, high: Floats, mass: Floats, drawn: Floats, *others: Floats) -> Floats:
     """Tables shaped (..., stratum, column). Strata are drawn in proportion to `drawn`."""
     within = drawn / drawn.sum(axis=-1, keepdims=True)
-    weight = mass / np.maximum(within, 1e-300)
+    weight, slope = (values / np.maximum(within, 1e-300) for values in (mass, high - low))
     before = within.cumsum(axis=-1) - within
     before[np.flip(np.flip(within, -1).cumsum(axis=-1), -1) == 0] = 2  # empty ones at the end
-    return np.stack(np.broadcast_arrays(low, high, weight, before, within, *others), axis=-1)
+    return np.stack(np.broadcast_arrays(low, high, weight, before, slope, *others), axis=-1)
 
 
 @in_place
@@ -42,15 +43,14 @@ def _drawn(table: Floats, quantile: float) -> tuple[int, float]:
         half = left >> np.uint64(1)
         row += half * np.uint64(table[row + half, BEFORE] <= quantile)
         left -= half
-    part = (quantile - table[row, BEFORE]) / table[row, WITHIN]
-    return int(row), table[row, LOW] + part * (table[row, HIGH] - table[row, LOW])
+    return int(row), table[row, LOW] + (quantile - table[row, BEFORE]) * table[row, SLOPE]
 
 
 @in_place
 def _lattice(point: int, points: int, generator: int, shift: float) -> float:
     """Folded by the baker's transformation, which makes the integrand periodic."""
     shifted = ((point * generator) & (points - 1)) * (1 / points) + shift
-    return abs(2 * (shifted - math.floor(shifted)) - 1) * (1 - 1e-9)
+    return abs(2 * abs(shifted - 1) - 1) * (1 - 1e-9)
 
 
 @in_place

@@ -120,11 +120,13 @@ def _compare_halves(probes: Floats, earlier_weight: float, weight: float, scale:
     The probes' rows are x, y, the sum over all particles, and that sum at the last call. `scale`
     turns a deposit of unit mass into multiples of the thinnest that matters.
     """
-    squares, counted = 0.0, 0
+    squares, fourths = 1e-30, 0.0
     for probe in range(_PROBES):
         whole, earlier = probes[2 * _PROBES + probe], probes[3 * _PROBES + probe]
         if earlier_weight and whole / weight * scale > 0.5:
-            squares += (earlier / earlier_weight * weight / whole - 1) ** 2
-            counted += 1
+            square = (earlier / earlier_weight * weight / whole - 1) ** 2
+            squares, fourths = squares + square, fourths + square**2
         probes[3 * _PROBES + probe] = whole
-    return math.sqrt(squares / max(counted, 1))
+    # Probes gather where particles do. Weighting each by its variance makes the mean one over area,
+    # and the 3 is a normal variable's kurtosis.
+    return math.sqrt(fourths / squares / 3)

@@ -68,6 +68,7 @@ class Transport(NamedTuple):
     horizontal_km2h: float  # diffusivities
     vertical_km2h: float
     spreading: float
+    step_factor: float  # scales every limit on the time step
     has_umbrella: bool
     region_km: tuple[float, float, float, float]  # west, east, south and north, to follow it in
     seed: int

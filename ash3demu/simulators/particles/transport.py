@@ -44,7 +44,7 @@ _JUMP_OVER_DEPTH, _LEAST_STEP_OVER_AGE = 0.2, 0.02
 
 _WIDEST_KM = 100.0  # of a carried Gaussian, under weather that changes over a few hundred km
 _LEAST_SD_KM, _LEAST_SD_OVER_DISTANCE = 0.02, 0.004  # a kernel's bandwidth, with no diffusion
-_LAST_OF_MASS = 0.1  # a particle lands whole rather than go on with less than this of its mass
+_LAST_OF_MASS = 0.25  # of its mass. Rather than keep less, it lands whole or not at all, by chance
 _SDS_BEYOND_WEATHER = 3.0  # for which the edge's wind holds, so that deposits at the edge are whole
 
 _NORMAL, _EXPONENTIAL, _UNIFORM = range(3)
@@ -133,7 +133,7 @@ def _choose_step(
         per_speed = 1.0 / at_least(magnitude(sinking), 1e-6)
         # A little past the ground, or past the depth K / vs in which diffusing ash lingers.
         to_ground_km = 1.05 * z + 0.01 + 2.0 * run.vertical_km2h * per_speed
-        fall_km = min(clipped(rise * (1 / _STEPS_PER_RISE), 0.0, _MOST_FALL_KM), to_ground_km)
+        fall_km = clipped(rise * (1 / _STEPS_PER_RISE), 0.0, _MOST_FALL_KM)
         step = min(fall_km * per_speed, at_least(age * _STEP_OVER_AGE, _FIRST_STEP_H))
         if met.step_h:
             step = min(step, all_of(_LONGEST_STEP_H))
@@ -145,12 +145,15 @@ def _choose_step(
             short = clipped(age * 0.3, _FIRST_UMBRELLA_STEP_H, _UMBRELLA_STEP_H)
             near = min(load(cloud, state.PULSE_END + i) - hour, z - rise * (BASE_OVER_TOP - 0.15))
             step = by_sign(near, min(step, short), step)
+        step = min(step * run.step_factor, to_ground_km * per_speed)
         step = at_least(min(step, run.until_h - hour), 1e-4)
-        end_z = z - sinking * step
+        middle_z = z - 0.5 * sinking * step
         if run.vertical_km2h:
-            jump = sqrt(step * (2.0 * run.vertical_km2h)) * _random(numbers, generator, _NORMAL)
-            end_z = magnitude(end_z + jump)
-        middle_z = 0.5 * (z + end_z)
+            sd = sqrt(step * (2.0 * run.vertical_km2h))
+            jump = sd * _random(numbers, generator, _NORMAL)
+            # The mean height of a Brownian bridge has a twelfth of the jump's variance.
+            bridge = sd * 12**-0.5 * _random(numbers, generator, _NORMAL)
+            middle_z = magnitude(middle_z + 0.5 * jump + bridge)
     store(cloud, STEP + i, step)
     store(cloud, state.JUMP + i, jump)
     store(cloud, state.MIDDLE_Z + i, middle_z)
@@ -261,7 +264,8 @@ def _settle(
         push = by_sign(is_mixed, step * run.vertical_km2h / top, push)
         depth = run.vertical_km2h / load(cloud, state.FALL + i)
         kept = mass * exp(0.0 - push / depth)
-        kept = by_sign(kept - _LAST_OF_MASS * load(cloud, state.RELEASE_MASS + i), kept, 0.0 * kept)
+        whole = by_sign(kept - mass * _random(numbers, generator, _UNIFORM), mass, all_of(0.0))
+        kept = by_sign(kept - _LAST_OF_MASS * load(cloud, state.RELEASE_MASS + i), kept, whole)
         pushed = _random(numbers, generator, _UNIFORM) * min(push, 2.0 * depth)
         part = (z + pushed) / at_least(path_km, 1e-9)
     else:
