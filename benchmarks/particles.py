@@ -3,12 +3,19 @@
 Usage: particles.py [PART...]. `speed` needs $ASH3D, and real weather is from ../shared/field.
 """
 
+import logging
+import os
+import tempfile
+import time
+
 import numpy as np
 import pandas as pd
-from common import ROOT, markdown
+import yaml
+from common import ROOT, markdown, run_chosen
 from scipy.special import ndtr
 
 import ash3demu
+from ash3demu.engine import particle_tasks
 
 FIELD = ROOT.parent / "shared/field"
 CLASSES = pd.DataFrame(
@@ -76,7 +83,7 @@ UNSEEN = {
         BRAZIL, NCEP, "2004-03-27T06:00", (1, 1, 1, 1), "line", **eruption(14, 2, 0.03, 1500)
     ),
     "Florida, umbrella": set_up(
-        FLORIDA, GFS, "2017-04-25T18:00", (0.75, 1.75, 1, 1), "umbrella", **eruption(20, 2, 0.2, 1000)
+        FLORIDA, GFS, "2017-04-25T18:00", (0.75, 1.75, 1, 1), "umbrella", **eruption(18, 0.75, 0.02, 1000)
     ),
     "Etna, three pulses": set_up(
         ETNA, GDAS, "2015-12-04T09:00", (0.75, 1.25, 0.75, 1.25), pulses=PULSES, diffusivity_m2s=600
@@ -147,3 +154,106 @@ def fine_grids():
         for name, config in (TUNING | UNSEEN).items()
     ]
     print(markdown(pd.DataFrame(rows)))
+
+
+EXAMPLE = yaml.safe_load((ROOT / "docs/examples/forecast.yaml").read_text())
+MIXED = EXAMPLE | {"inputs": EXAMPLE["inputs"] | {"diffusivity_m2s": 500}}
+
+
+def forecast_of(config, **changes):
+    weather = FIELD / "weather" / GDAS
+    return ash3demu.forecast(config | changes, weather=weather, start="2015-12-04T09:00").hazard
+
+
+def convergence():
+    """The largest change in a chance: in any cell for 16 times the particles, and at any site for
+    other cells."""
+    extent = {"lon": [13, 20], "lat": [35, 41]}
+    record = {"weather": str(FIELD / "weather" / GDAS), "follow_h": 36}
+    jobs = {
+        "The example's forecast": lambda **keys: forecast_of(EXAMPLE, **keys),
+        "The same for 72 h": lambda **keys: forecast_of(EXAMPLE, follow_h=72, **keys),
+        "With `diffusivity_m2s: 500`": lambda **keys: forecast_of(MIXED, **keys),
+        "Hazard over a week, 1,000 scenarios": lambda **keys: ash3demu.hazard(MIXED | record | keys),
+        "`demo-hazard`": lambda **keys: ash3demu.hazard(
+            ash3demu.load_config("demo-hazard").model_dump() | {"grid": {}} | keys
+        ),
+    }
+    rows = []
+    for name, job in jobs.items():
+        usual, more = (job(particle_factor=factor) for factor in (1, 16))
+        both = usual.maps.grid.overlap(more.maps.grid)
+        one, other = (found.maps.grid.crop(found.maps.exceedance[0], both) for found in (usual, more))
+        sites = {name: {"x_km": x, "y_km": y} for name, (x, y) in usual.population.sites.items()}
+        grids = [{"cell_km": 5}] if "demo" in name else [{"cell_deg": deg, **extent} for deg in (0.1, 0.025)]
+        moved = [job(grid=grid, sites=sites).curves["probability"] - usual.curves["probability"] for grid in grids]
+        rows.append(
+            {
+                "Set-up": name,
+                "16 times the particles": f"{abs(one - other).max():.3f}",
+                "Other cells": f"{np.abs(moved).max():.3f}",
+            }
+        )
+        print(*rows[-1].values(), sep=", ", flush=True)
+    print(markdown(pd.DataFrame(rows)))
+
+
+def steps():
+    """How far the sites move when every time step is halved, with noise made small."""
+    config = TUNING["Etna"] | {"particle_factor": 16, "grid": TUNING["Etna"]["grid"] | {"cell_deg": 0.05}}
+    usual = particle_tasks.STEP_FACTORS
+    for spreading in (0, 1):
+        found = []
+        for part in (1, 0.5):
+            particle_tasks.STEP_FACTORS = tuple(part * factor for factor in usual)
+            inputs = config["inputs"] | {"spreading": spreading}
+            found.append(ash3demu.simulate(config | {"inputs": inputs})["thickness"].values)
+        moved = abs(found[0] / found[1].clip(1e-9) - 1)[found[1] > 0.2]
+        print(f"spreading {spreading}: {np.median(moved):.1%} at the median, {moved.max():.1%} at most.")
+    particle_tasks.STEP_FACTORS = usual
+
+
+def cpu_s(job):
+    """With that of any child process."""
+    before = sum(os.times()[:4])
+    found = job()
+    return sum(os.times()[:4]) - before, found
+
+
+def speed(cell_deg=0.0125, layer_km=0.25):
+    """One scenario with its map and times, beside real Ash3d on the largest cells that match it."""
+    config = TUNING["Etna"]
+    config = config | {"grid": config["grid"] | {"cell_deg": cell_deg, "layer_km": layer_km}}
+    with tempfile.TemporaryDirectory() as work:
+        study = ash3demu.design(config | {"bins": {"run": "together"}}, work, runs=1)
+        real_s, _ = cpu_s(lambda: ash3demu.run(study, jobs=1))
+        real = ash3demu.maps(study)["thickness"].values
+    for spreading in (0, 1):
+        ours = config | {"inputs": config["inputs"] | {"spreading": spreading}}
+        ash3demu.simulate(ours)  # compiles
+        our_s, found = cpu_s(lambda ours=ours: [ash3demu.simulate(ours) for _ in range(10)])
+        error = abs(real / found[0]["thickness"].values.clip(1e-9) - 1)[real > 0.2]
+        print(
+            f"spreading {spreading}: {our_s / 10:.3f} CPU s against Ash3d's {real_s:.0f}, or "
+            f"{10 * real_s / our_s:,.0f} times. {(error < 0.25).mean():.0%} of cells are within 25%."
+        )
+
+
+def advice():
+    """The grid's error at some towns, and again on the cells that were advised."""
+    sites = {"Francavilla": "15.14E,37.90N", "Taormina": "15.29E,37.85N", "Messina": "15.55E,38.19N"}
+    for name in ("Etna, another day", "Etna, three pulses"):
+        config, grid = UNSEEN[name] | {"sites": sites}, {"cell_km": 10.0, "layer_km": 1.0}
+        config["inputs"] = config["inputs"] | {"wind_turn_deg": [-30, 30]}
+        for _ in range(2):
+            with tempfile.TemporaryDirectory() as work:
+                keys = {"simulator": "builtin", "grid": grid | {"margin_cells": 5}}
+                ash3demu.run(ash3demu.design(config | keys, work, runs=8))
+                error = ash3demu.cross_validate(work, method="raw", folds=8).grid_error
+            print(f"{name}: {error.lines()[0]}", flush=True)
+            grid = {"cell_km": error.needed_cell_km, "layer_km": error.needed_layer_km}
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    run_chosen([fine_grids, convergence, steps, speed, advice])

@@ -1,4 +1,4 @@
-"""Classes of eruptions with rates, shared runs and their bands, and going on after a stop."""
+"""Classes of eruptions with rates, the bands, and going on after a stop."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +15,13 @@ from scipy.signal import lfilter
 import ash3demu
 from ash3demu.analysis import checkpoint
 from ash3demu.analysis.classes import SEASONS, Inputs
-from ash3demu.analysis.draws import SharingRuns
+from ash3demu.analysis.draws import Draws
 from ash3demu.analysis.hazard import asking, assess
 from ash3demu.analysis.population import Population
-from ash3demu.analysis.sources import patches
 from ash3demu.analysis.sources.base import DepositSource
 from ash3demu.config.library import Library
 from ash3demu.core.weather import Profile
+from ash3demu.engine.results import SITE_THICKNESS, Results
 
 ONE_WIND = {**ONE_SIZE, "height_km": 8, "wind_max_ms": 9, "volume_km3": 1}
 VENT = {"lon": 179.95, "lat": -16.8}
@@ -43,7 +43,12 @@ def test_annual_probabilities_and_return_periods_have_their_closed_form():
     small, large = volumes(1e-5, 1e-3), volumes(1e-3, 1e-1)
     classes = {"small": {"rate_per_year": 0.5, **small}, "large": {"rate_per_year": 1e-3, **large}}
     Path("in.yaml").write_text(yaml.safe_dump({"classes": classes}, sort_keys=False))
-    options = "--thresholds=1,10,100", "--years=30", "--return-periods=1,20,3000"
+    options = (
+        "--thresholds=1,10,100",
+        "--years=30",
+        "--return-periods=1,20,3000",
+        "--using=simulator",
+    )
     cli("hazard", "config.yaml", "--inputs", "in.yaml", "-n", 300, *options, "-o", "out")
 
     def rates(levels):
@@ -77,7 +82,7 @@ def test_annual_probabilities_and_return_periods_have_their_closed_form():
     assert seldom[thick] == pytest.approx(unit[thick] * 0.1 * 100 ** (-1 / 3), rel=0.06)
     page = Path("out/report.html").read_text()
     assert "within 30 years" in page and "not annual" not in page
-    assert "small: it erupts more often in 3,000 years" in page and "large: it" not in page
+    assert "erupts about 1,500 times in 3,000 years" in page and page.count("erupts about") == 1
     assert Path("out/return-period-zones.kmz").exists()
 
 
@@ -86,7 +91,9 @@ def test_a_frequent_class_widens_no_band_that_it_cannot_come_near():
     small, large = volumes(1e-6, 1e-5), volumes(1e-3, 1e-1)
     classes = {"small": {"rate_per_year": 0.5, **small}, "large": {"rate_per_year": 1e-3, **large}}
     inputs = {"classes": classes, "seasons": {"wet": [1], "dry": [7]}}
-    found = ash3demu.hazard("config.yaml", 60, inputs=inputs, thresholds=[0.1, 100])
+    found = ash3demu.hazard(
+        "config.yaml", 60, inputs=inputs, thresholds=[0.1, 100], using="simulator"
+    )
     _, thick, thin_upwind, thick_upwind = found.curves.to_dict("records")
     assert 0 < thick["annual_probability"] < thick["annual_upper"] < 1e-3
     assert thin_upwind["probability"] < 0.002 < 0.01 < thin_upwind["annual_upper"]  # winds may turn
@@ -104,7 +111,11 @@ def test_a_second_volcano_across_the_date_line_is_added_in_its_own_place():
         "there": {"rate_per_year": 1, "source_file": "other.yaml"},
     }
     found = ash3demu.hazard(
-        "config.yaml", 200, inputs={**amount, "classes": classes}, thresholds=[30]
+        "config.yaml",
+        200,
+        inputs={**amount, "classes": classes},
+        thresholds=[30],
+        using="simulator",
     )
     alone, grid = over(unit, [30], 1e-4, 0.1)[0], found.maps.grid
     assert lon < 0 and grid.east > 8
@@ -153,14 +164,16 @@ class Toy(DepositSource):
     description = "A formula."
     simulates = True
 
-    def each(self, scenarios, grid, least_mm, use):
+    def results(self, scenarios, request):
         u, v = np.array([one.rows[0, 1:] for one in scenarios.profiles.options])[
             scenarios.profiles.index
         ].T
-        bearings = np.arctan2(*grid.centres_km.T)
-        on_map = toy_mm(scenarios["volume_km3"], scenarios["height_km"], u, v, bearings)[None]
-        use(self.read_off(np.arange(len(scenarios)), on_map, on_map))
-        return []
+        bearings = np.arctan2(*request.sites_km.T)
+        mm = toy_mm(scenarios["volume_km3"], scenarios["height_km"], u, v, bearings)
+        yield Results(np.arange(len(scenarios)), {SITE_THICKNESS: mm})
+
+    def grid_error(self, scenarios, at_sites_mm):
+        return None
 
 
 def toy_winds(days, rng):
@@ -177,7 +190,7 @@ def toy_truth(u, v, levels):
     return np.mean(each, axis=(0, 2)).T.ravel()
 
 
-def test_the_bands_hold_the_truth_and_shared_runs_are_as_precise_as_promised():
+def test_the_bands_hold_the_truth():
     rng, levels, n = np.random.default_rng(0), [0.01, 0.3, 3], 1500
     sites = {f"at {b:.1f}": (2 * round(np.sin(b)), 2 * round(np.cos(b))) for b in BEARINGS}
     grid = {"cell_km": 2, "x_km": [-6, 6], "y_km": [-6, 6]}
@@ -192,10 +205,9 @@ def test_the_bands_hold_the_truth_and_shared_runs_are_as_precise_as_promised():
         days = (np.datetime64("2001-01-01") + np.arange(len(u))).astype(str)
         library = Library([Profile(day, one, day) for day, one in zip(days, rows, strict=True)])
         population = Population.own(Toy(config.changed(seed=seed), library, config.sites))
-        draws, question = SharingRuns(population, n), asking(n, "thickness", levels, None)
+        draws, question = Draws(population, n), asking(n, "thickness", levels, None)
         hazard = assess(Inputs(population, [], SEASONS), [draws], question, maps=False)
         found.append(hazard.curves.assign(record=toy_truth(u, v, levels), climate=climate))
-        assert hazard.runs < n / 2
     found = pd.concat(found)
     assert found.eval("sampling_lower <= record <= sampling_upper").mean() > 0.93
     assert found.eval("lower <= climate <= upper").mean() > 0.93
@@ -209,8 +221,8 @@ def test_the_bands_hold_the_truth_and_shared_runs_are_as_precise_as_promised():
     assert summer["probability"].values == pytest.approx(in_summer, abs=0.12)
 
 
-@pytest.mark.parametrize("scenarios", [300, 600])
-def test_it_goes_on_after_a_stop_to_the_same_result(scenarios, monkeypatch):
+@pytest.mark.parametrize("using", ["simulator", "particles"])
+def test_it_goes_on_after_a_stop_to_the_same_result(using, monkeypatch):
     lines = (ROOT / "configs/demo-winds.csv").read_text().splitlines()
     Path("winds.csv").write_text("\n".join(lines[:31]))
     grid = {"cell_km": 20, "layer_km": 2, "x_km": [-40, 40], "y_km": [-40, 40]}
@@ -218,20 +230,27 @@ def test_it_goes_on_after_a_stop_to_the_same_result(scenarios, monkeypatch):
     config = write_config(inputs=inputs, winds={"files": "winds.csv"}, grid=grid)
     monkeypatch.setattr(checkpoint, "_LEAST_GAP_S", 0)
     monkeypatch.setattr(checkpoint, "_SHARE_OF_TIME", 1e9)
-    calls, simulate = [], patches.simulate
-    monkeypatch.setattr(patches, "simulate", lambda *given: calls.append(1) or simulate(*given))
-    whole, all_calls = ash3demu.hazard(config, scenarios), len(calls)
+    monkeypatch.setattr("ash3demu.analysis.draws._BY_PARTICLES_AT_ONCE", 128)
+    scenarios, counted = 300, []
+    whole = ash3demu.hazard(config, scenarios, using=using)
 
     def stop(done, wanted):
-        if len(calls) > 1.7 * all_calls:
+        if done > 0.7 * wanted:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        ash3demu.hazard(config, scenarios, resume_in="out", progress=stop)
-    calls.clear()
-    again = ash3demu.hazard(config, scenarios, resume_in="out")
-    assert 0 < len(calls) < 0.7 * all_calls and again.notes == whole.notes
+        ash3demu.hazard(config, scenarios, using=using, resume_in="out", progress=stop)
+    again = ash3demu.hazard(
+        config,
+        scenarios,
+        using=using,
+        resume_in="out",
+        progress=lambda done, _: counted.append(done),
+    )
+    assert min(counted) > 200 and again.notes == whole.notes
     assert again.curves.equals(whole.curves) and again.towns.equals(whole.towns)
     assert (again.maps.isomass == whole.maps.isomass).all()
-    other = ash3demu.hazard(config, scenarios, resume_in="out", inputs={"volume_km3": 1e-9})
+    other = ash3demu.hazard(
+        config, scenarios, using=using, resume_in="out", inputs={"volume_km3": 1e-9}
+    )
     assert not other.maps.exceedance.any()

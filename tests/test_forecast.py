@@ -23,7 +23,9 @@ STILL = {"wind_turn_deg": 0, "wind_factor": 1}
 
 
 def test_its_percentiles_are_those_of_the_same_eruptions_through_run():
-    found = ash3demu.forecast(volcano(weather=None), 21, weather=["w.nc"], start=START)
+    found = ash3demu.forecast(
+        volcano(weather=None), 21, weather=["w.nc"], start=START, using="simulator"
+    )
     config, towns = found.hazard.population.config, found.hazard.towns.set_index("site")
     drawn = latin_hypercube(config, 21, config.seed, STREAM)
     assert drawn["wind_turn_deg"].std() > 3 and drawn["wind_factor"].std() > 0.05
@@ -92,7 +94,10 @@ def test_a_sounding_is_held_steady_with_a_larger_error():
     one = {**STILL, "height_km": 8, "duration_h": 1, "volume_km3": 0.01, "grain_mean_phi": 0}
     keys = {"weather": None, "winds": {"files": "wind.csv"}, "grid": {"cell_km": 10}}
     ash3demu.run(ash3demu.design(volcano(inputs=one, **keys), "study", runs=1))
-    truth, towns = ash3demu.harvest("study"), ash3demu.forecast("config.yaml", 1).hazard.towns
+    truth, towns = (
+        ash3demu.harvest("study"),
+        ash3demu.forecast("config.yaml", 1, using="simulator").towns,
+    )
     assert towns["arrival_p50_h"].values == pytest.approx(truth.arrival_h[0], rel=0.02)
     assert towns["thickness_p50_mm"].values == pytest.approx(truth.thickness_mm[0], rel=0.02)
 
@@ -111,11 +116,15 @@ def test_an_ensemble_is_used_in_place_of_the_usual_error(name, labels):
     grid = {"cell_deg": 0.2, "lon": [-21.6, -17.6], "lat": [64.1, 66.1]}
     config, each = volcano(inputs=one, grid=grid), []
     xr.concat(members(), pd.Index(labels, name=name)).to_netcdf("both.nc")
-    found = ash3demu.forecast(config, 3, weather=["both.nc"]).hazard
+    found = ash3demu.forecast(config, 3, weather=["both.nc"], using="simulator").hazard
     still = volcano(inputs=one | STILL, grid=grid, path="still.yaml")
     for number, member in enumerate(members()):
         member.to_netcdf(f"{number}.nc")
-        each.append(ash3demu.forecast(still, 1, weather=[f"{number}.nc"]).hazard.maps.exceedance)
+        each.append(
+            ash3demu.forecast(
+                still, 1, weather=[f"{number}.nc"], using="simulator"
+            ).hazard.maps.exceedance
+        )
     assert found.scenarios == 4 and (each[0] != each[1]).any()
     assert found.maps.exceedance == pytest.approx(np.mean(each, axis=0))
 

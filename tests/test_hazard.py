@@ -18,9 +18,8 @@ from ash3demu.analysis.bands import wilson
 from ash3demu.analysis.counting import Counts
 from ash3demu.analysis.draws import STREAM
 from ash3demu.analysis.exceedance import Tally
-from ash3demu.analysis.sources import extent, nested, zones
+from ash3demu.analysis.sources.simulated import Particles
 from ash3demu.config.drawing import latin_hypercube
-from ash3demu.physics.grid import Grid
 
 ONE_ERUPTION = "inputs: {height_km: 8, wind_max_ms: 9, grain_mean_phi: 0, volume_km3: %s}"
 
@@ -79,65 +78,28 @@ def test_emulated_curves_are_near_the_simulated_ones_and_each_says_what_it_is(fi
     ("name", "inputs"),
     [("large", {"wind_max_ms": [4, 8], "duration_h": 1}), ("no-diffusion", {})],
 )
-def test_an_automatic_map_holds_the_lowest_contour_and_agrees_with_brute_force(name, inputs):
+def test_a_study_is_mapped_on_its_own_cells_as_run_would(name, inputs):
     given = ash3demu.load_config(DATA / f"{name}.yaml").model_dump()["inputs"] | inputs
     emulator = quickly_fitted(DATA / f"{name}.yaml", inputs=given, bins={"phi": [-1, 1]})
     found, config = ash3demu.hazard(emulator, 24), emulator.config
-    grid, lowest = found.maps.grid, found.maps.exceedance[0, 0]
-    assert grid.cells > 1.5 * config.map_grid.cells and grid.contains(config.map_grid)
-    assert np.count_nonzero(lowest) == np.count_nonzero(lowest[1:-1, 1:-1]) > 0
-
-    extent = {"x_km": grid.x_km[[0, -1]].tolist(), "y_km": grid.y_km[[0, -1]].tolist()}
-    stated = config.changed(grid=config.grid.model_dump() | extent)
-    truth = by_brute_force(
-        stated, pd.DataFrame(latin_hypercube(config, 24, config.seed, STREAM).table())
-    )
-    error = abs(found.maps.exceedance[0] - (truth > found.thresholds[:, None, None, None]).mean(1))
-    assert error.max() < 0.05 and error.mean() < 1e-4
+    assert found.maps.grid == config.map_grid
+    assert any("beyond the edge of the map. State a wider extent" in note for note in found.notes)
+    drawn = pd.DataFrame(latin_hypercube(config, 24, config.seed, STREAM).table())
+    truth = by_brute_force(config, drawn) > found.thresholds[:, None, None, None]
+    assert found.maps.exceedance[0] == pytest.approx(truth.mean(axis=1))
 
 
-def test_a_map_that_the_trials_made_too_small_is_widened(monkeypatch):
-    emulator = quickly_fitted(DATA / "no-diffusion.yaml", bins={"phi": [0, 1]})
-    expected = ash3demu.hazard(emulator, 8).maps
-    monkeypatch.setattr(extent, "reached_by_trials", lambda config, *_: config.map_grid)
-    found = ash3demu.hazard(emulator, 8).maps
-    assert found.grid.contains(extent.around(expected.exceedance[0, 0] > 0, expected.grid, 1))
-    assert found.exceedance.sum() == pytest.approx(expected.exceedance.sum(), rel=1e-3)
-
-
-def test_trials_find_the_whole_length_of_a_narrow_plume():
-    inputs = {"volume_km3": 1e-4, "height_km": 8, "duration_h": 1, "diffusivity_m2s": 0}
-    inputs |= {"grain_mean_phi": 0, "grain_sd_phi": 1.5, "particle_density_kgm3": 1400}
-    inputs |= {"wind_peak_km": 10, "wind_width_km": 9, "wind_max_ms": 15, "wind_from_deg": 215}
-    config = ash3demu.load_config({"inputs": inputs, "grid": {"cell_km": 1, "layer_km": 1}})
-    scenarios, least_mm, found = latin_hypercube(config, 40, 1), np.full(40, 0.01), []
-    wide = Grid(1.0, -10, 400, -10, 400)
-    nested.NestedRuns(config, wide).run(scenarios.take([0]), least_mm, found.append)
-    needed = extent.around(found[0].on_grid > 0.01, wide, 1).joined(config.map_grid)
-    chosen = extent.reached_by_trials(config, scenarios, least_mm)
-    assert chosen.contains(needed) and chosen.cells < 2 * needed.cells
-
-
-def test_a_map_that_is_too_small_is_given_up_after_its_first_batch(monkeypatch):
-    config = ash3demu.load_config(DATA / "no-diffusion.yaml").changed(bins={"phi": [0, 0]})
-    monkeypatch.setattr(extent, "reached_by_trials", lambda config, *_: config.map_grid)
+def test_a_map_that_starts_too_small_is_given_up_after_one_batch_and_widened(monkeypatch):
+    monkeypatch.setattr("ash3demu.analysis.draws._BY_PARTICLES_AT_ONCE", 100)
+    config = ash3demu.load_config(DATA / "no-diffusion.yaml").changed(bins={"phi": [0, 1]})
+    expected = ash3demu.hazard(config, 200).maps
+    monkeypatch.setattr(Particles, "likely_extent", lambda source, *_: source.config.map_grid)
     grids, add_batch = [], Counts.add_batch
     monkeypatch.setattr(Counts, "add_batch", lambda one: grids.append(one.grid) or add_batch(one))
-    found = ash3demu.hazard(config, 200)
-    assert found.runs == 200 and grids.count(grids[0]) == 1 and grids.count(grids[-1]) == 2
-
-
-def test_larger_cells_far_out_keep_the_ash_and_leave_the_studys_map_alone(monkeypatch):
-    config = ash3demu.load_config("demo").changed(bins={"phi": [1, 2]})
-    scenarios, found = latin_hypercube(config, 1, 3), []
-    for budget in (1e12, 0):
-        monkeypatch.setattr(zones, "_QUICK_CELL_STEPS", budget)
-        simulation = nested.NestedRuns(config, Grid(2.0, -45, 45, -200, 20))
-        simulation.run(scenarios, np.array([0.01]), found.append)
-        assert bool(simulation.coarsened) == (budget == 0)
-    exact, coarse = found
-    assert coarse.on_study_map == pytest.approx(exact.on_study_map, rel=0.01, abs=1e-3)
-    assert 0 < abs(coarse.on_grid - exact.on_grid).sum() < 0.05 * exact.on_grid.sum()
+    found = ash3demu.hazard(config, 200).maps
+    assert grids.count(grids[0]) == 1 and grids.count(grids[-1]) == 2
+    assert found.grid.contains(expected.grid.around(expected.exceedance[0, 0] > 0.02))
+    assert found.exceedance.sum() == pytest.approx(expected.exceedance.sum(), rel=0.01)
 
 
 def test_ash_that_never_lands_is_owned_up_to(fitted):

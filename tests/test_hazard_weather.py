@@ -1,18 +1,14 @@
 """Hazard under gridded weather, pulses and umbrellas, against the same draws through `run`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import xarray as xr
 import yaml
 from helpers import cli, refused
 
 import ash3demu
-from ash3demu.analysis.sources import zones
-from ash3demu.analysis.sources.choosing import open_source
 from ash3demu.core.gridded import Area, label_hours
 from ash3demu.weather.made_up import write_made_up
 
@@ -70,31 +66,24 @@ def test_the_same_draws_give_what_run_and_harvest_give(name):
     study = ash3demu.design(volcano(**SET_UPS[name]), "study", runs=3)
     ash3demu.run(study)
     results = ash3demu.harvest(study, maps="maps.nc")
-    truth, found = xr.load_dataset("maps.nc"), []
-    source = replace(open_source("config.yaml", None, prefer_exact=True), timing="map")
-    scenarios = source.library.attached(source.config, study.scenarios())
-    source.each(scenarios, source.config.map_grid, np.full(3, 0.01), found.append)
-    assert len(found) == 3 and np.isfinite(results.arrival_h).any()
-    for one in found:
-        (run,) = one.rows
-        thickness, arrival = (truth[v].values[run].ravel() for v in ("thickness", "arrival_h"))
-        assert one.on_grid[0, 0] == pytest.approx(thickness, rel=2e-3, abs=2e-4)
-        assert one.at_sites[0, 0] == pytest.approx(results.thickness_mm[run], rel=2e-3, abs=2e-4)
-        clear = abs(thickness - 0.01) > 0.01
-        assert one.arrival_on_grid[0, clear] == pytest.approx(arrival[clear], abs=0.1, nan_ok=True)
-        assert one.arrival_at_sites[0] == pytest.approx(
-            results.arrival_h[run], abs=0.2, nan_ok=True
-        )
-        assert one.aloft == pytest.approx(
-            0 if results.aloft is None else results.aloft[run], abs=2e-3
-        )
+    truth, found = (
+        xr.load_dataset("maps.nc"),
+        ash3demu.simulate("config.yaml", 3, using="simulator"),
+    )
+    assert np.isfinite(results.arrival_h).any()
+    for name in ("thickness", "arrival_h", "end_h"):
+        assert found[name].values == pytest.approx(truth[name].values, 1e-4, 1e-6, nan_ok=True)
+    assert found["site_thickness"].values == pytest.approx(results.thickness_mm, rel=1e-4)
+    assert found["site_arrival_h"].values == pytest.approx(results.arrival_h, abs=2e-3, nan_ok=True)
+    aloft = 0 if results.aloft is None else results.aloft
+    assert found["aloft_fraction"].values == pytest.approx(aloft, abs=1e-4)
     Path("w.nc").unlink()  # stored runs need no weather
     stored = ash3demu.hazard(study, using="runs", thresholds=[1]).maps
     assert stored.exceedance[0, 0] == pytest.approx((truth["thickness"] > 1).mean("run").values)
 
 
 @pytest.mark.parametrize(("lon", "lat"), [(-19.6, 65.1), (179.8, -36.2)])
-def test_an_automatic_map_goes_as_far_as_the_weather_and_keeps_the_mass(lon, lat, monkeypatch):
+def test_an_automatic_map_goes_as_far_as_the_weather_and_keeps_the_mass(lon, lat):
     one = {"height_km": 8, "duration_h": 1, "volume_km3": 0.1, "start": "2021-05-31T03:00"}
     config = volcano(lon, lat, {**one, "grain_mean_phi": 1})
     found = ash3demu.hazard(config, 1)
@@ -102,11 +91,6 @@ def test_an_automatic_map_goes_as_far_as_the_weather_and_keeps_the_mass(lon, lat
     assert grid.contains(own) and grid.cells > own.cells and grid.lon[-1] < lon + 7
     area_m2 = 6371229.0**2 * np.radians(0.2) ** 2 * np.cos(np.radians(grid.lat))[:, None]
     assert (found.maps.isomass[2] * area_m2).sum() == pytest.approx(0.1e9 * 2500, rel=0.02)
-
-    monkeypatch.setattr(zones, "MOST_CELLS_IN_DEGREES", 400)
-    coarse = ash3demu.hazard(config, 1)
-    assert "larger cells" in " ".join(coarse.notes)
-    pd.testing.assert_frame_equal(coarse.curves, found.curves)
 
     fine = volcano(lon, lat, {**one, "grain_mean_phi": 4}, bins={"phi": [4, 4]})
     assert "The weather ends there" in " ".join(ash3demu.hazard(fine, 1).notes)

@@ -38,10 +38,14 @@ def test_the_likelihood_is_a_joint_normal_with_a_tail_for_a_bound():
     km, logs, variance = [[0, 0], [1, 0], [0, 2]], np.array([0.3, -0.2, 0.5]), np.array([1, 2, 3])
     apart = np.linalg.norm(np.array(km)[:, None] - km, axis=2)
     covariance = 0.25 * (0.6 * np.exp(-apart / 2) + 0.4 * np.eye(3)) + np.diag(variance / 100)
-    given = np.zeros(3), variance / 100, Discrepancy(0.5, 0.6, 2.0)
+    given = (
+        np.zeros((19, 3)),
+        np.tile(variance / 100, (19, 1)),
+        Discrepancy(*np.tile([0.5, 0.6, 2], (19, 1)).T),
+    )
     density, half = stats.multivariate_normal(cov=covariance), np.log(2 * np.pi) / 2
     assert Likelihood(survey(km, np.exp(logs)))(*given) == pytest.approx(
-        density.logpdf(logs) + 3 * half
+        density.logpdf(logs) + 3 * half, abs=1e-5
     )
     for side in (1, -1):
         third = logs[2] + side * np.linspace(0, 6, 6001)

@@ -15,7 +15,9 @@ MEASURED = stats.lognorm(0.1, scale=20)
 def test_a_measurements_own_error_widens_the_likelihood():
     value, error = np.full(2, MEASURED.mean()), np.array([MEASURED.std(), 0])
     survey = Observations(None, "load", None, None, np.eye(2), value, np.zeros(2, int), error, None)
-    found = Likelihood(survey)(np.log(value) + 0.3, np.zeros(2), Discrepancy(0.2, 0, 1))
+    found = Likelihood(survey)(
+        np.log([value]) + 0.3, np.zeros((1, 2)), Discrepancy(*np.c_[0.2, 0, 1].T)
+    )
     expected = stats.norm(0, [np.hypot(0.2, 0.1), 0.2]).logpdf(0.3).sum()
     assert found == pytest.approx(expected + np.log(2 * np.pi))
 
@@ -25,7 +27,9 @@ def test_an_emulator_errs_at_all_sites_together_as_likely_deposits_differ():
     rows, miss = rng.standard_normal((30, 2)) @ rng.standard_normal((2, 4)), rng.normal(0, 0.3, 4)
     sd, bound = np.array([0.1, 0.3, 0.2, 0.4]), np.array([0, 0, 0, -1])
     survey = Observations(None, "load", None, None, km, np.exp(miss), bound, np.zeros(4), None)
-    found = Likelihood(survey).with_errors_like(rows)(np.zeros(4), sd**2, Discrepancy(0.1, 0, 1))
+    found = Likelihood(survey).with_errors_like(rows)(
+        np.zeros((1, 4)), sd[None] ** 2, Discrepancy(*np.c_[0.1, 0, 1].T)
+    )
     covariance = np.outer(sd, sd) * (np.corrcoef(rows.T) + np.eye(4)) + 0.01 * np.eye(4)
     under = np.c_[np.tile(miss[:3], (4001, 1)), miss[3] - np.linspace(0, 4, 4001)]
     mass = np.trapezoid(stats.multivariate_normal(cov=covariance).pdf(under), dx=1e-3)

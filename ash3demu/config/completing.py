@@ -23,13 +23,16 @@ _AUTOMATIC_CELLS = {"cell_km": 0.5, "growth": 0.05}
 
 
 def with_solver_defaults(tree: dict[str, Any]) -> dict[str, Any]:
-    """Particles need no cell size, so a config with neither that nor a simulator is for them."""
-    grid = tree.get("grid") or {}
-    if not isinstance(grid, dict) or grid.get("cell_km") or grid.get("cell_deg"):
+    """A config that names no simulator is for particles if no grid simulator could run it."""
+    grid, inputs = tree.get("grid") or {}, tree.get("inputs")
+    if not (isinstance(grid, dict) and isinstance(inputs, dict)) or tree.get("template"):
         return tree
-    if str(tree.get("simulator", "particles")).lower() != "particles" or tree.get("template"):
+    has_cells = grid.get("cell_km") is not None or grid.get("cell_deg") is not None
+    spreads = str(inputs.get("spreading", 0)) not in ("0", "0.0")
+    usual = "ash3d" if has_cells and "diffusivity_m2s" in inputs and not spreads else "particles"
+    if str(tree.get("simulator", usual)).lower() != "particles":
         return tree
-    return {**tree, "simulator": "particles", "grid": _AUTOMATIC_CELLS | grid}
+    return {**tree, "simulator": "particles", "grid": grid if has_cells else _AUTOMATIC_CELLS | grid}
 
 
 def fill_in_inputs(config: "Config") -> None:

@@ -146,7 +146,7 @@ class Config(Section):
                 f"grid: {self.map_grid.cells:,} cells in a layer are over the limit of "
                 f"{MAX_CELLS:,}. Use larger cells or a smaller extent"
             )
-        if message := site_problem(self.sites, self.map_grid):
+        if message := site_problem(self.sites, self.site_area):
             raise ValueError(f"sites: {message}")
         return self
 
@@ -226,6 +226,12 @@ class Config(Section):
         east_km = vent.east_km(vent.degrees.lat) if vent.degrees else vent.cell_km
         x, y = vent.index_at(_FARTHEST_KM / np.array([east_km, vent.cell_km])).astype(int).tolist()
         return vent.spanning(-x, x, -y, y).overlap(self.farthest_grid).joined(self.map_grid)
+
+    @property
+    def site_area(self) -> Grid:
+        """Where its sites may be. Particles need no map to hold them."""
+        reach = int(_FARTHEST_KM)
+        return Grid(1.0, -reach, reach, -reach, reach) if self.by_particles else self.map_grid
 
     @cached_property
     def map_grid(self) -> Grid:

@@ -31,6 +31,7 @@ from ash3demu.core.inputs import GRAIN_FILE, WIND_FILE
 from ash3demu.core.scenarios import Choice, Scenarios
 from ash3demu.core.weather import Profile
 from ash3demu.errors import InputError
+from ash3demu.physics.grid import Grid
 from ash3demu.weather.files import WeatherFile
 
 if TYPE_CHECKING:
@@ -115,8 +116,13 @@ class Library:
         covered = cells_within(config.vent_cell, *around)
         if not covered.contains(config.vent_cell):
             raise InputError(f"The vent, at {vent.lon:g}, {vent.lat:g}, is {outside}.")
-        if config.grid.has_extent and not covered.contains(config.map_grid):
+        drawable = covered.widened(1 if config.by_particles else 0)  # a map is rounded outwards
+        if config.grid.has_extent and not drawable.contains(config.map_grid):
             raise InputError(f"The grid, {config.map_grid}, reaches {outside}, or shrink the grid.")
+        if config.by_particles:  # whose sites need only the weather, and no cells around them
+            fine = Grid(1.0, 0, 0, 0, 0, vent._replace(cell_lon=1e-4, cell_lat=1e-4))
+            whole = self.weather.clipped(Area(vent.lon - 180, vent.lon + 180, -90, 90))
+            covered = cells_within(fine, *whole)
         for name, point in config.sites.items():
             if not covered.holds(*point):
                 raise InputError(f"The site '{name}' is {outside}.")

@@ -156,7 +156,7 @@ def write_dataset(
 ) -> None:
     """Write Datasets as one file, joined `along` their first axis, with one in memory at a time."""
     with open_dataset(path, "w", classic) as file:
-        for block in blocks:
+        for block in _made_unlocked(iter(blocks)):
             if not file.variables:
                 for variable in block.variables.values():
                     variable.encoding.setdefault("_FillValue", None)
@@ -166,3 +166,16 @@ def write_dataset(
                 for name, variable in block.variables.items():
                     if along in variable.dims:
                         file[str(name)][end : end + len(variable)] = variable.values
+
+
+def _made_unlocked(blocks: Iterator[xr.Dataset]) -> Iterator[xr.Dataset]:
+    """Let other threads in while each block is made, since they may read weather for it."""
+    while True:
+        _LOCK.release()
+        try:
+            block = next(blocks, None)
+        finally:
+            _LOCK.acquire()
+        if block is None:
+            return
+        yield block

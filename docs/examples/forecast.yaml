@@ -10,6 +10,4 @@ inputs:
   grain_sd_phi: [1.5, 2]
   aggregate_fraction: [0.3, 0.7]
   particle_density_kgm3: 1500
-  diffusivity_m2s: 500
 follow_h: 12
-grid: {cell_deg: 0.1, lon: [13.0, 20.0], lat: [35.75, 40.25]}

@@ -77,7 +77,7 @@ class DepositSource(ABC):
         """The same, for these sites instead. It refuses any whose deposit it cannot know."""
         if self.why_no_maps and list(sites.items()) != list(self.sites.items()):
             raise InputError(f"There can be no other sites than its own. {self.why_no_maps}")
-        if problem := site_problem(sites, self.config.map_grid):
+        if problem := site_problem(sites, self.config.site_area):
             raise InputError(f"Its ash is known only on its own map, and {problem}.")
         return self.with_sites(sites)
 

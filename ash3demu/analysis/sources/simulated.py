@@ -34,12 +34,13 @@ class Simulated(DepositSource):
 
     @property
     def site_area(self) -> Grid:
-        """The stated extent, or as far as an automatic map can grow."""
-        return self.config.largest_map
+        """Anywhere for particles. On a grid, as far as its map can grow."""
+        return self.config.site_area if self.config.by_particles else self.config.largest_map
 
     def only_at(self, sites: Sites) -> Self:
         """An automatic map grows to hold them."""
-        if self.config.grid.has_extent or not site_problem(sites, self.config.map_grid):
+        is_fixed = self.config.grid.has_extent and not self.config.by_particles
+        if is_fixed or not site_problem(sites, self.config.map_grid):
             return super().only_at(sites)
         config = self.library.covering(self.config.changed(sites=dict(sites)))
         return replace(self, config=config, sites=sites)

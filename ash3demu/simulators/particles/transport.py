@@ -258,7 +258,7 @@ def _settle(
         path_km = sqrt((end_z - z) * (end_z - z) + spread)  # down to the lowest point, and up again
         push = at_least(0.5 * (path_km - z - end_z), 0.0)
         top = load(cloud, state.RISE + i) * TOP_OVER_HEIGHT  # which reflects too, as in Ash3d
-        end_z = top - magnitude(top - end_z - push)
+        end_z = min(end_z + push - at_least(0.5 * (z + end_z + path_km) - top, 0.0), top)
         # A step that mixes the whole depth has the push of a well-mixed column.
         is_mixed = step * (8.0 * run.vertical_km2h) - top * top
         push = by_sign(is_mixed, step * run.vertical_km2h / top, push)
