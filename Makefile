@@ -40,7 +40,8 @@ bench-all: bench
 	$(BIN)/python benchmarks/weather.py
 	$(BIN)/python benchmarks/weather_studies.py
 	$(BIN)/python benchmarks/defaults.py
-	$(BIN)/python benchmarks/hazard.py
+	$(BIN)/python benchmarks/particles.py
+	$(BIN)/python benchmarks/hazard_weather.py
 	$(BIN)/python benchmarks/tails.py
 	$(BIN)/python benchmarks/methods.py
 	$(BIN)/python benchmarks/field.py

@@ -1,6 +1,6 @@
 """`hazard` and `forecast` under gridded weather: their cost, their errors and their bands.
 
-Usage: hazard_weather.py [PART...]. `cost` also times $TEPHRA2, and `forecast` needs $ASH3D.
+Usage: hazard_weather.py [PART...]. `cost` also times $TEPHRA2.
 """
 
 import logging
@@ -11,9 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 import yaml
-from common import ROOT, cli, markdown, measure, run_chosen
+from common import ROOT, cli, measure, run_chosen
 
 import ash3demu
 from ash3demu.core.gridded import Area, label_hours
@@ -52,7 +51,6 @@ CLASSES = {
     "small": (0.2, {"height_km": [7, 10], "mass_kg": {"log": [1e9, 3e10]}}),
     "large": (0.004, {"height_km": [15, 25], "mass_kg": {"log": [1e11, 3e12]}}),
 }
-FLORIDA = ROOT.parent / "shared/field/weather/gfs_florida_2017.nc"
 
 
 @contextmanager
@@ -84,31 +82,15 @@ def cost():
     with three_years_of_weather():
         Path("etna.yaml").write_text(yaml.safe_dump(ETNA))
         cli("hazard", "etna.yaml", "-n", 2, "-o", "out")  # compiles
-        for n in (100, 10_000):
+        for n in (100, 40_000, 10_000):
             spent = cli("hazard", "etna.yaml", "-n", n, "-o", "out")
-            runs = xr.load_dataset("out/hazard.nc").attrs["runs"]
             print(
-                f"{n:,} scenarios: {runs:,} runs, {spent.cpu_s:.0f} CPU s, {spent.peak_mb:.0f} MB."
+                f"{n:,} scenarios: {spent.wall_s:.1f} s, {spent.cpu_s:.1f} CPU s, "
+                f"{spent.peak_mb:.0f} MB."
             )
         if binary := os.environ.get("TEPHRA2"):
             each_s = tephra2_s(binary)
-            print(f"Tephra2: {each_s:.3f} CPU s a map. We take {spent.cpu_s / 1e4 / each_s:.0%}.")
-
-
-def precision(n=10_000, repeats=8):
-    """The variance between repeats, over that of as many independent scenarios, on the map."""
-    with three_years_of_weather():
-        found = [ash3demu.hazard(COARSE, n, seed=seed) for seed in range(repeats)]
-    each = np.array([one.maps.exceedance[0] for one in found])
-    p, rows = each.mean(axis=0), []
-    for level, ours, plain in zip(
-        found[0].thresholds, each.var(0, ddof=1), p * (1 - p) / n, strict=True
-    ):
-        if plain.any():
-            rows.append(
-                {"kg/m²": f"{level:g}", "RMS error": f"{np.sqrt(ours.sum() / plain.sum()):.2f}"}
-            )
-    print(f"Runs: {[one.runs for one in found]}\n{markdown(pd.DataFrame(rows))}")
+            print(f"Tephra2: {each_s:.3f} CPU s a map. We take {spent.cpu_s / 1e4 / each_s:.1%}.")
 
 
 def bands(brute=2500, n=600, repeats=10):
@@ -118,7 +100,9 @@ def bands(brute=2500, n=600, repeats=10):
     }
     with three_years_of_weather():
         found = [
-            ash3demu.hazard(COARSE, n, inputs={"classes": classes}, seed=seed, maps=False)
+            ash3demu.hazard(
+                COARSE, n, inputs={"classes": classes}, seed=seed, maps=False, using="simulator"
+            )
             for seed in range(repeats)
         ]
         rate = 0
@@ -140,40 +124,32 @@ def bands(brute=2500, n=600, repeats=10):
     )
 
 
-def forecast(runs=12):
-    """The default forecast's cost, and how many of real Ash3d's runs its windows hold."""
+def forecast():
+    """The README's forecast, and the same with a stated diffusivity, which needs a vertical walk."""
     config = yaml.safe_load((ROOT / "docs/examples/forecast.yaml").read_text())
-    del config["follow_h"]
-    config |= {"vent": {"lon": -83.0, "lat": 29.0}, "grid": {"cell_deg": 0.1}}
-    weather = FLORIDA.resolve()
     with tempfile.TemporaryDirectory() as work, chdir(work):
-        Path("f.yaml").write_text(yaml.safe_dump(config))
-        cli("forecast", "f.yaml", "--weather", weather, "-n", 2, "-o", "out")  # compiles
-        spent = cli("forecast", "f.yaml", "--weather", weather, "-o", "out")
-        print(f"Forecast: {spent.wall_s:.0f} s, {spent.cpu_s:.0f} CPU s, {spent.peak_mb:.0f} MB.")
-        found = ash3demu.forecast(config, weather=[weather]).hazard
-        # Ash3d runs all sizes together, on the part of the map that the ash reaches.
-        real = found.population.config.changed(
-            simulator="ash3d",
-            bins={"phi": [-3, 8], "run": "together"},
-            grid={"cell_deg": 0.1, "lon": [-83.8, -78.5], "lat": [27.2, 30.8]},
-        )
-        ash3demu.run(ash3demu.design(real, "real", runs=runs, seed=77))
-        truth = ash3demu.maps("real").stack(cell=["lat", "lon"])
-    assert np.isfinite(truth["thickness"]).all()
-    maps, grid = found.maps, real.map_grid.overlap(found.maps.grid)
-    windows = {"thickness": maps.isomass[[-1, 0]], "arrival_h": maps.arrival_h[[0, -1]]}
-    likely = maps.grid.crop(maps.isomass[0], grid).ravel() > 0.1
-    for name, window in windows.items():
-        low, high = maps.grid.crop(window, grid).reshape(2, -1)[:, likely]
-        values = real.map_grid.crop(truth[name].values.reshape(-1, *real.map_grid.shape), grid)
-        values = values.reshape(runs, -1)[:, likely]
-        if name == "thickness":  # a deposit that is under a micron is none
-            low, values = np.where(low < 1e-3, 0, low), np.where(values < 1e-3, 0, values)
-        held = ((low <= values) & (values <= high))[np.isfinite(values)]
-        print(f"{name}: {held.mean():.1%} of {len(held):,} values, in {likely.sum()} cells.")
+        cli("winds", "--made-up", "--at", "15,37.75", "-o", "weather.nc")
+        words = [
+            "forecast",
+            "f.yaml",
+            "--weather",
+            "weather.nc",
+            "--start",
+            "2020-01-03T06:00",
+            "-o",
+            "out",
+        ]
+        for stated in ({}, {"diffusivity_m2s": 500}):
+            Path("f.yaml").write_text(
+                yaml.safe_dump(config | {"inputs": config["inputs"] | stated})
+            )
+            cli(*words, "-n", 2)  # compiles
+            spent = cli(*words)
+            print(
+                f"{stated}: {spent.wall_s:.1f} s, {spent.cpu_s:.1f} CPU s, {spent.peak_mb:.0f} MB."
+            )
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    run_chosen([cost, precision, bands, forecast])
+    run_chosen([cost, bands, forecast])

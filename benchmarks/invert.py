@@ -167,12 +167,13 @@ def cerro_negro(folds=4):
     """Each fold's sites are left out of both the inversion and the fusion."""
     work = copied("cerro_negro_1992", KEPT / "cerro")
     config = shutil.copy(ROOT / "docs/examples/cerro-negro.yaml", work)
-    study, deposit = fitted(config, work / "study"), work / "cerro_negro_92.dat"
-    cost = cli("invert", study, deposit, "-o", work / "source")
+    deposit = work / "cerro_negro_92.dat"
+    cli("invert", config, deposit, "-o", work / "source")  # compiles
+    cost = cli("invert", config, deposit, "-o", work / "source")
     print(f"invert, all sites: {cost.wall_s:.0f} s, {cost.cpu_s:.0f} CPU s, {cost.peak_mb:.0f} MB.")
     fold, held = np.random.default_rng(1).permutation(75) % folds, []
     for k in range(folds):
-        found = ash3demu.invert(study, deposit, hold_out=list(fold == k))
+        found = ash3demu.invert(config, deposit, hold_out=list(fold == k))
         ash3demu.write_inversion(found, work / f"fold-{k}")
         used, rows = found.fit[fold != k], found.fit[fold == k].copy()
         used[["x_km", "y_km", "observed_mm"]].to_csv(work / "used.csv", index=False)

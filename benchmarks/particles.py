@@ -6,7 +6,6 @@ Usage: particles.py [PART...]. `speed` needs $ASH3D, and real weather is from ..
 import logging
 import os
 import tempfile
-import time
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,7 @@ PULSES = pd.DataFrame(
 GAUSSIAN = {"wind_max_ms": 18, "wind_peak_km": 10, "wind_width_km": 5, "wind_from_deg": 250}
 
 
-def set_up(vent, weather, start, box, source="suzuki", **inputs):
+def set_up(vent, weather, start, box, source="suzuki", cell_deg=0.00625, **inputs):
     """`box` is how many degrees the map reaches to the west, east, south and north."""
     lon, lat, ground_m = vent
     west, east, south, north = box
@@ -46,7 +45,7 @@ def set_up(vent, weather, start, box, source="suzuki", **inputs):
         "follow_h": 8,
         "inputs": {"spreading": 0, **({"suzuki_a": 4} if source == "suzuki" else {}), **inputs},
         "grid": {
-            "cell_deg": 0.00625,
+            "cell_deg": cell_deg,
             "layer_km": 0.125,
             "lon": [lon - west, lon + east],
             "lat": [lat - south, lat + north],
@@ -61,6 +60,7 @@ def eruption(height_km, duration_h, volume_km3, diffusivity_m2s):
 
 ETNA, BRAZIL, FLORIDA = (15.0, 37.75, 400), (-48.0, -27.0, 300), (-82.0, 29.0, 200)
 GDAS, NCEP, GFS = "gdas_etna_2015-12.nc", "ncep_r2_brazil_2004.nc", "gfs_florida_2017.nc"
+CERRO_NEGRO = "cerro_negro_1992/era5/cerro_19920412_0600.dat"
 # The solver's steps and its sampling were chosen on these two.
 TUNING = {
     "Etna": set_up(
@@ -83,19 +83,28 @@ UNSEEN = {
         BRAZIL, NCEP, "2004-03-27T06:00", (1, 1, 1, 1), "line", **eruption(14, 2, 0.03, 1500)
     ),
     "Florida, umbrella": set_up(
-        FLORIDA, GFS, "2017-04-25T18:00", (0.75, 1.75, 1, 1), "umbrella", **eruption(18, 0.75, 0.02, 1000)
+        FLORIDA, GFS, "2017-04-25T18:00", (0.75, 1.75, 1, 1), "umbrella",
+        **eruption(18, 0.75, 0.02, 1000)
     ),
     "Etna, three pulses": set_up(
         ETNA, GDAS, "2015-12-04T09:00", (0.75, 1.25, 0.75, 1.25), pulses=PULSES, diffusivity_m2s=600
     ),
     "Steady wind, point source": set_up(
-        (175.5, -39.25, 0), None, None, (0.25, 1.75, 0.25, 0.75), "point",
+        (175.5, -39.25, 0), None, None, (0.25, 1.75, 0.25, 0.75), "point", cell_deg=0.003125,
         **eruption(10.0625, 1, 0.01, 1000), **GAUSSIAN,
     ),
     "Steady wind, continuous sizes": set_up(
-        (110.5, -7.5, 0), None, None, (0.25, 1.5, 0.25, 0.75), grains=None,
+        (110.5, -7.5, 0), None, None, (0.25, 1.5, 0.25, 0.75), grains=None, cell_deg=0.003125,
         **eruption(8, 2, 0.004, 400), **GAUSSIAN, grain_mean_phi=0.5, grain_sd_phi=1,
         particle_density_kgm3=1200,
+    ),
+    "Cerro Negro's wind, which reverses": set_up(
+        (-86.7, 12.5, 120), None, None, (0.75, 0.5, 0.5, 0.375), cell_deg=0.003125,
+        winds={"files": str(FIELD / CERRO_NEGRO), "format": "tephra2"},
+        **eruption(9, 3, 0.01, 1200),
+    ),
+    "Brazil, tall and short": set_up(
+        BRAZIL, NCEP, "2004-03-25T12:00", (1, 1.25, 1, 1), **eruption(22, 0.5, 0.05, 2000)
     ),
 }  # fmt: skip
 
@@ -114,7 +123,7 @@ def on_grid(config, **keys):
 
 
 def sites_on(reference, wet=300, dry=100):
-    """Cells with over 0.2 mm, and dry ones within 30 km of the vent. None is near the map's edge."""
+    """Cells with over 0.2 mm, and dry ones within 30 km of the vent. None is at the map's edge."""
     inner = reference.isel(lat=slice(20, -20), lon=slice(20, -20))[["thickness", "arrival_h"]]
     cells = inner.to_dataframe().reset_index()
     vent = ash3demu.load_config(reference.attrs["config"]).place
@@ -148,7 +157,10 @@ def agreement(config, sites, **changes):
 
 
 def fine_grids():
-    """With `spreading: 0`, against the grid solver on cells of 0.00625° and layers of 125 m."""
+    """With `spreading: 0`, against the grid solver on cells of 0.00625° and layers of 125 m.
+
+    A steady wind's plume is narrower, so its cells are half as wide.
+    """
     rows = [
         {"Set-up": name, **agreement(config, reference_sites(config))}
         for name, config in (TUNING | UNSEEN).items()
@@ -174,7 +186,9 @@ def convergence():
         "The example's forecast": lambda **keys: forecast_of(EXAMPLE, **keys),
         "The same for 72 h": lambda **keys: forecast_of(EXAMPLE, follow_h=72, **keys),
         "With `diffusivity_m2s: 500`": lambda **keys: forecast_of(MIXED, **keys),
-        "Hazard over a week, 1,000 scenarios": lambda **keys: ash3demu.hazard(MIXED | record | keys),
+        "Hazard over a week, 1,000 scenarios": lambda **keys: ash3demu.hazard(
+            MIXED | record | keys
+        ),
         "`demo-hazard`": lambda **keys: ash3demu.hazard(
             ash3demu.load_config("demo-hazard").model_dump() | {"grid": {}} | keys
         ),
@@ -183,10 +197,19 @@ def convergence():
     for name, job in jobs.items():
         usual, more = (job(particle_factor=factor) for factor in (1, 16))
         both = usual.maps.grid.overlap(more.maps.grid)
-        one, other = (found.maps.grid.crop(found.maps.exceedance[0], both) for found in (usual, more))
+        one, other = (
+            found.maps.grid.crop(found.maps.exceedance[0], both) for found in (usual, more)
+        )
         sites = {name: {"x_km": x, "y_km": y} for name, (x, y) in usual.population.sites.items()}
-        grids = [{"cell_km": 5}] if "demo" in name else [{"cell_deg": deg, **extent} for deg in (0.1, 0.025)]
-        moved = [job(grid=grid, sites=sites).curves["probability"] - usual.curves["probability"] for grid in grids]
+        grids = (
+            [{"cell_km": 5}]
+            if "demo" in name
+            else [{"cell_deg": deg, **extent} for deg in (0.1, 0.025)]
+        )
+        moved = [
+            job(grid=grid, sites=sites).curves["probability"] - usual.curves["probability"]
+            for grid in grids
+        ]
         rows.append(
             {
                 "Set-up": name,
@@ -200,7 +223,10 @@ def convergence():
 
 def steps():
     """How far the sites move when every time step is halved, with noise made small."""
-    config = TUNING["Etna"] | {"particle_factor": 16, "grid": TUNING["Etna"]["grid"] | {"cell_deg": 0.05}}
+    config = TUNING["Etna"] | {
+        "particle_factor": 16,
+        "grid": TUNING["Etna"]["grid"] | {"cell_deg": 0.05},
+    }
     usual = particle_tasks.STEP_FACTORS
     for spreading in (0, 1):
         found = []
@@ -209,7 +235,7 @@ def steps():
             inputs = config["inputs"] | {"spreading": spreading}
             found.append(ash3demu.simulate(config | {"inputs": inputs})["thickness"].values)
         moved = abs(found[0] / found[1].clip(1e-9) - 1)[found[1] > 0.2]
-        print(f"spreading {spreading}: {np.median(moved):.1%} at the median, {moved.max():.1%} at most.")
+        print(f"spreading {spreading}: {np.median(moved):.1%} (median), {moved.max():.1%} (most).")
     particle_tasks.STEP_FACTORS = usual
 
 
@@ -235,13 +261,17 @@ def speed(cell_deg=0.0125, layer_km=0.25):
         error = abs(real / found[0]["thickness"].values.clip(1e-9) - 1)[real > 0.2]
         print(
             f"spreading {spreading}: {our_s / 10:.3f} CPU s against Ash3d's {real_s:.0f}, or "
-            f"{10 * real_s / our_s:,.0f} times. {(error < 0.25).mean():.0%} of cells are within 25%."
+            f"{10 * real_s / our_s:,.0f} times. {(error < 0.25).mean():.0%} within 25%."
         )
 
 
 def advice():
     """The grid's error at some towns, and again on the cells that were advised."""
-    sites = {"Francavilla": "15.14E,37.90N", "Taormina": "15.29E,37.85N", "Messina": "15.55E,38.19N"}
+    sites = {
+        "Francavilla": "15.14E,37.90N",
+        "Taormina": "15.29E,37.85N",
+        "Messina": "15.55E,38.19N",
+    }
     for name in ("Etna, another day", "Etna, three pulses"):
         config, grid = UNSEEN[name] | {"sites": sites}, {"cell_km": 10.0, "layer_km": 1.0}
         config["inputs"] = config["inputs"] | {"wind_turn_deg": [-30, 30]}

@@ -78,6 +78,8 @@ ROWS = {
     "forecast": Row("weather",
                     "forecast weather/forecast.yaml --weather weather/w.nc -n {members} -o out",
                     "a.forecast('weather/forecast.yaml', {members}, weather=['weather/w.nc'])"),
+    "simulate": Row("", "simulate demo-hazard -n {members} -o out.nc",
+                    "a.simulate('demo-hazard', {members}, output='out.nc')"),
     "sensitivity": Row("fitted", "sensitivity fitted -n {base} -o out",
                        "a.sensitivity('fitted', {base})"),
     "invert": Row("fitted deposit", "invert fitted deposit/seen.csv -o out",

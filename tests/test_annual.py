@@ -147,7 +147,8 @@ def test_bad_classes_are_refused(text, message):
     write_config("placed.yaml", vent=VENT)
     write_config("small.yaml", sites={}, grid={"cell_km": 2, "x_km": [-4, 4], "y_km": [-4, 4]})
     Path("in.yaml").write_text(text)
-    assert message in refused("hazard", write_config(), "--inputs=in.yaml", "--years=5", "-o", "o")
+    options = "--inputs=in.yaml", "--years=5", "--using=simulator"
+    assert message in refused("hazard", write_config(), *options, "-o", "o")
 
 
 BEARINGS = np.radians(np.arange(0, 360, 45))

@@ -85,7 +85,7 @@ def test_the_same_draws_give_what_run_and_harvest_give(name):
 @pytest.mark.parametrize(("lon", "lat"), [(-19.6, 65.1), (179.8, -36.2)])
 def test_an_automatic_map_goes_as_far_as_the_weather_and_keeps_the_mass(lon, lat):
     one = {"height_km": 8, "duration_h": 1, "volume_km3": 0.1, "start": "2021-05-31T03:00"}
-    config = volcano(lon, lat, {**one, "grain_mean_phi": 1})
+    config = volcano(lon, lat, {**one, "grain_mean_phi": 1}, sites={"near": "9km,0km"})
     found = ash3demu.hazard(config, 1)
     grid, own = found.maps.grid, found.population.config.map_grid
     assert grid.contains(own) and grid.cells > own.cells and grid.lon[-1] < lon + 7

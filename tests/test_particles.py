@@ -75,7 +75,9 @@ def test_one_size_from_one_height_lands_as_a_gaussian(ground_km, spreading):
     variance = 2 * 500 * 3.6e-3 * hours + spreading**2 * widths
     offsets = np.array([(0, 0), (1, 0), (0, -2), (-2, 2)]) * np.sqrt(variance)
     inputs = {**WEST_WIND, **ONE_CLASS, "spreading": spreading}
-    found = simulated(inputs, offsets + (drift_km, 0), vent={"ground_m": 1000 * ground_km})
+    found = simulated(
+        inputs, offsets + np.array([drift_km, 0]), vent={"ground_m": 1000 * ground_km}
+    )
     expected = MM_KM2 * stats.multivariate_normal(cov=variance * np.eye(2)).pdf(offsets)
     assert found["site_thickness"].values == pytest.approx(expected, rel=0.015)
     assert found["site_end_h"].values == pytest.approx(hours + 0.95 * 2, abs=0.01)

@@ -114,7 +114,9 @@ def test_hazards_automatic_map_holds_the_lowest_contour(grid):
 
 def test_cells_that_grow_are_placed_by_gdal_as_two_rasters():
     rasterio = pytest.importorskip("rasterio", reason="needs the `gis` extra")
-    found = ash3demu.hazard(etna(inputs=WIND, weather=None, grid={"lon": [14, 19], "lat": [36, 40]}), 5)
+    found = ash3demu.hazard(
+        etna(inputs=WIND, weather=None, grid={"lon": [14, 19], "lat": [36, 40]}), 5
+    )
     ash3demu.write_hazard(found, "out")
     median = found.to_xarray()["isomass"].sel(probability=0.5)
     for name, lon, lat in (("isomass-near-vent", 15.04, 37.76), ("isomass", 16.2, 37.9)):

@@ -53,7 +53,7 @@ class Spread:
         self._spells = np.zeros(0, int)
 
     def add(self, hours: Floats | None, over: Bools) -> None:
-        """Some scenarios' `weather_hours`, and which are over, shaped (scenario, threshold, site)."""
+        """Some scenarios' `weather_hours`, and which are over: (scenario, threshold, site)."""
         self._scenarios += len(over)
         if hours is None:
             return

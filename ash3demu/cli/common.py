@@ -82,9 +82,9 @@ weather_option = click.option(
 using_option = click.option(
     "--using",
     metavar="U",
-    help="Where deposits come from: particles, simulator (Ash3d's scheme on the config's cells), or a "
-    "study's emulator or runs. Default: particles for a config. For a study, its emulator, but for "
-    "hazard the simulator wherever it can stand in for the study's.",
+    help="Where deposits come from: particles, simulator (Ash3d's scheme on the config's cells), "
+    "or a study's emulator or runs. Default: particles for a config. For a study, its emulator, "
+    "but for hazard the simulator wherever it can stand in for the study's.",
 )
 solver_option = click.option(
     "--using",

@@ -32,7 +32,11 @@ def with_solver_defaults(tree: dict[str, Any]) -> dict[str, Any]:
     usual = "ash3d" if has_cells and "diffusivity_m2s" in inputs and not spreads else "particles"
     if str(tree.get("simulator", usual)).lower() != "particles":
         return tree
-    return {**tree, "simulator": "particles", "grid": grid if has_cells else _AUTOMATIC_CELLS | grid}
+    return {
+        **tree,
+        "simulator": "particles",
+        "grid": grid if has_cells else _AUTOMATIC_CELLS | grid,
+    }
 
 
 def fill_in_inputs(config: "Config") -> None:

@@ -1,4 +1,4 @@
-"""Ash3d tapers fall speed to zero below the weather's lowest level, so thin layers hold ash aloft."""
+"""Ash3d tapers fall speed to zero below the weather's lowest level. Thin layers show that."""
 
 import numpy as np
 
@@ -23,8 +23,9 @@ def thin_layer_warning(config: Config, scenarios: Scenarios) -> str | None:
     if config.grid.layer_km / 2 >= _SLOWEST * gap_km:
         return None
     return (
-        f"Layers of {config.grid.layer_km:g} km hold ash aloft under this weather. Its lowest level "
-        f"is {1000 * gap_km:.0f} m above the ground, and Ash3d slows the fall to zero below that, so "
-        f"ash leaves the lowest layer at {config.grid.layer_km / 2 / gap_km:.0%} of its speed. Use "
-        f"layers of {gap_km:.2g} km or more, or a vent.ground_m over {1000 * lowest_km:.0f}."
+        f"Layers of {config.grid.layer_km:g} km hold ash aloft under this weather. Its lowest "
+        f"level is {1000 * gap_km:.0f} m above the ground, and Ash3d slows the fall to zero below "
+        f"that, so ash leaves the lowest layer at {config.grid.layer_km / 2 / gap_km:.0%} of its "
+        f"speed. Use layers of {gap_km:.2g} km or more, or a vent.ground_m over "
+        f"{1000 * lowest_km:.0f}."
     )

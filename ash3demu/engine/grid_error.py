@@ -1,4 +1,4 @@
-"""What a grid's cells and layers cost: its deposits beside the converged ones of the same equations."""
+"""A grid's discretisation error: its deposits beside the converged ones of the same equations."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -54,9 +54,10 @@ class GridError(NamedTuple):
         if self.high_factor > _GOOD_ENOUGH:
             grid_mm, converged_mm = (two_figures(round(mm, 3)) for mm in self[6:8])
             text += (
-                f" It is worst at {self.worst_site}, where one scenario has {grid_mm} mm instead of "
-                f"{converged_mm}. Cells of about {two_figures(self.needed_cell_km)} km and layers of "
-                f"{two_figures(self.needed_layer_km)} km should bring nine in ten within 25%."
+                f" It is worst at {self.worst_site}, where one scenario has {grid_mm} mm instead "
+                f"of {converged_mm}. Cells of about {two_figures(self.needed_cell_km)} km and "
+                f"layers of {two_figures(self.needed_layer_km)} km should bring nine in ten "
+                "within 25%."
             )
         return [text, *filter(None, [self.thin_layers])]
 

@@ -1,6 +1,7 @@
 """Scenarios as tasks for the built-in grid solver. Their unit runs are those of a study."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -18,6 +19,7 @@ from ash3demu.engine.results import Request
 from ash3demu.engine.unit_runs import UnitRun, run_unit
 from ash3demu.physics.arrival import summed_times_h
 from ash3demu.physics.grid import Corners, Grid
+from ash3demu.physics.timestep import MAX_SIMULATED_H
 from ash3demu.simulators.base import Deadline, RunFailed
 from ash3demu.simulators.builtin.simulator import Builtin
 
@@ -81,11 +83,16 @@ def _unit_runs(
         x, y = (np.r_[0, cells.ravel()].tolist() for cells in sites[:2])
         timed = maps.spanning(min(x), max(x), min(y), max(y))
     found: dict[Grain | None, UnitRun] = {}
+    is_open_ended = not (config.follow_h or maps.degrees)
     for attempt in count():
         cases, more_weather = cases_to_run(config, some, row, pulse, grains, attempt)
+        if is_open_ended:  # a study would leave such a run unfinished, and here it must count
+            cases = [replace(case, follow_h=MAX_SIMULATED_H) for case in cases]
         done = call(_simulated, [case.timed_on(timed) for case in cases], maps, sites)
         if isinstance(done, str):
             raise RunFailed(done)
+        if is_open_ended:
+            done = [run._replace(cut_short=bool(run.aloft)) for run in done]
         found |= zip(grains, done, strict=True)
         if not (more_weather and (grains := [one for one in grains if found[one].cut_short])):
             break

@@ -43,7 +43,7 @@ def outputs_of(fallout: Fallout, source: Source, request: Request) -> dict[str, 
 def _deposit(
     summed: Callable[[Floats | None], Floats], names: tuple[str, str, str], wanted: frozenset[str]
 ) -> dict[str, Floats]:
-    """`summed` gives the thickness, and the hour at which each place has the one that it is given."""
+    """`summed` gives the thickness, and the hour at which each place reaches a given one."""
     thickness, arrival, end = names
     mm, *hours = summed(np.array(ARRIVED_MM) if arrival in wanted else None)
     found = {thickness: mm}

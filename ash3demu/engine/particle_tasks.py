@@ -1,4 +1,4 @@
-"""Scenarios as tasks for the particle solver. The driver reads the weather, and workers get arrays."""
+"""Scenarios as tasks for the particle solver. Workers get the weather as arrays."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -38,6 +38,8 @@ _FASTEST_KMH, _SLOW_WIND_KMH = 300.0, 25.0
 _SCENARIOS_PER_TASK, _CELLS_PER_TASK = 16, 1_000_000
 _SHARED_WEATHER_VALUES = 20_000_000  # scenarios share weather up to about this size
 _PROFILES_AT_ONCE = 256
+# In a whole ensemble, and the range of powers of two for one scenario.
+_FEWEST_PARTICLES, _MOST_PARTICLES = (2e6, (10, 13)), (2e7, (13, 17))
 
 Region = tuple[float, float, float, float]  # west, east, south and north, in km from the vent
 
@@ -57,8 +59,11 @@ def precision_for(request: Request, factor: int) -> Precision:
     if common := request.common_particles:
         return Precision(0.0, request.least_mm, common, common, factor)
     tolerance = float(np.clip(request.ensemble * 1e-4, 0.02, 0.1))
-    most = 2 ** int(np.clip(np.log2(2e7 / request.ensemble), 13, 17))
-    return Precision(tolerance, request.least_mm, 1024, most, factor)
+    fewest, most = (
+        2 ** int(np.clip(np.log2(in_all / request.ensemble), *powers))
+        for in_all, powers in (_FEWEST_PARTICLES, _MOST_PARTICLES)
+    )
+    return Precision(tolerance, request.least_mm, fewest, most, factor)
 
 
 def particle_tasks(config: Config, scenarios: Scenarios, request: Request) -> Iterator[Task]:
@@ -103,7 +108,10 @@ def weather_groups(
         heights_km = met_fields.profile_heights_km(top_km)
         for first in range(0, len(scenarios), _PROFILES_AT_ONCE):
             rows = np.arange(first, min(first + _PROFILES_AT_ONCE, len(scenarios)))
-            yield rows, met_fields.steady_fields(scenarios.take(rows).weather_at(heights_km))
+            yield (
+                rows,
+                met_fields.steady_fields(scenarios.take(rows).weather_at(heights_km), _lat(config)),
+            )
         return
     order = np.argsort(scenarios[START], kind="stable")
     starts, hours = scenarios[START][order], float(_hours_followed(config, scenarios).max())
@@ -166,6 +174,8 @@ def prepared(
         spreading := scenarios.or_default("spreading", 1.0),
         np.interp(spreading, (0, 1), STEP_FACTORS),
         pulses.umbrella_km.any(axis=1),
+        # In degrees, Ash3d gives a steady wind one bearing everywhere, so its path is a rhumb line.
+        bool(scenarios.gridded) | ((spreading == 0) & bool(config.map_grid.degrees)),
     )
     rows = zip(*(column.tolist() for column in columns), strict=True)
     seeds = _seeds(config, scenarios)
@@ -174,8 +184,12 @@ def prepared(
     return sources.sources_of(scenarios, sizes, pulses, in_reach_h), runs, erupted
 
 
+def _lat(config: Config) -> float:
+    return config.place.lat if config.place else 0.0
+
+
 def _pulses(config: Config, scenarios: Scenarios, until_h: Floats) -> sources.Pulses:
-    lat, each = config.place.lat if config.place else 0.0, []
+    lat, each = _lat(config), []
     for alone in by_pulse(config, scenarios).values():
         start_h = alone.or_default(PULSE_START, 0.0)
         lasting_h = np.clip(until_h - start_h, 1e-9, alone["duration_h"])

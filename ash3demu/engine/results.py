@@ -40,7 +40,7 @@ class Request(NamedTuple):
     least_mm: float = LEAST_MM
     # How many scenarios are counted together in the end. The more, the less precise each need be.
     ensemble: int = 1
-    # So many particles in every scenario, with the same random numbers, make deposits vary smoothly.
+    # So many particles in each scenario, with common random numbers, make deposits vary smoothly.
     common_particles: int | None = None
 
 

@@ -94,7 +94,7 @@ def _inside(ring: Geometry, pole: float) -> MultiPolygon:
 
 def _valid(area: Geometry) -> MultiPolygon:
     """Mend rings that touch themselves, as contours do at a saddle or on a level."""
-    if not area.is_valid:
+    if not shapely.is_valid(area):
         area = shapely.make_valid(area, method="structure", keep_collapsed=False)
     return _polygons(area)
 

@@ -45,7 +45,7 @@ def exp(x: Lanes) -> Lanes:
 
 @in_place
 def normal_tail(z: Lanes) -> Lanes:
-    """The probability that a standard normal variable exceeds z (Abramowitz and Stegun, 26.2.17)."""
+    """The chance that a standard normal variable exceeds z (Abramowitz and Stegun, 26.2.17)."""
     t = 1.0 / (1.0 + 0.2316419 * magnitude(z))
     series = 1.781477937 + t * (-1.821255978 + t * 1.330274429)
     series = t * (0.319381530 + t * (-0.356563782 + t * series))

@@ -53,7 +53,7 @@ def threshold_tables(validation: Validation) -> dict[str, list[list[str]]]:
 
 
 def conclusions(validation: Validation) -> list[str]:
-    """Sentences on each method's intervals, the worst error in a chance, more runs, and the grid."""
+    """Sentences on each method's intervals, the worst chance, more runs, and the grid's error."""
     curves = (f"{method}: {advice(curve)}" for method, curve in validation.learning.items())
     about_grid = validation.grid_error.lines() if validation.grid_error else []
     return [*verdicts(validation), _worst_chance(validation), *curves, *about_grid]

@@ -1,7 +1,4 @@
 name: Cerro Negro 1992
-seed: 1
-runs: 100
-simulator: builtin
 vent: {crs: "EPSG:32616", easting: 532400, northing: 1382525, ground_m: 120}
 winds: {files: [era5/*.dat], format: tephra2}
 inputs:
@@ -10,12 +7,6 @@ inputs:
   suzuki_a: {log: [1, 12]}
   grain_mean_phi: [-2.5, 1.5]
   grain_sd_phi: [0.7, 2.5]
-  diffusivity_m2s: {log: [200, 6000]}
   duration_h: 6
   particle_density_kgm3: 1000
 source: suzuki
-grid: {cell_km: 0.5, layer_km: 0.5, x_km: [-24, 10], y_km: [-18, 12]}
-sites:
-  near: [-2, -1]
-  middle: [-6, -2]
-  far: [-11, -4]

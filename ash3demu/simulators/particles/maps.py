@@ -78,7 +78,7 @@ def _add_to_map(
     some: Floats,
     maps: Floats,
 ) -> None:
-    """The maps are the thickness, and perhaps the hour, the thickness to reach, and the last one."""
+    """The maps are the thickness, and perhaps the hour, the thickness to reach and the last."""
     count, first = landings.shape[1], 0
     while first < count:
         end, hour = count, landings[AT_HOUR, first]
@@ -164,7 +164,7 @@ def _columns_within(cells: MapCells, x: float, reach: float) -> Span:
 
 @in_place
 def _note_hours(maps: Floats, from_h: float, until_h: float) -> None:
-    """In cells that have just reached their thickness. A front grows about as time to the fourth."""
+    """In cells that have just reached their thickness. A front grows about as t⁴."""
     for at in range(0, maps[0].size, WIDTH):
         now, wanted, before = load(maps[0], at), load(maps[2], at), load(maps[3], at)
         reached = min(wanted - before, now - wanted + 1e-12)

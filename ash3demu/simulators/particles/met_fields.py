@@ -63,8 +63,8 @@ def profile_heights_km(top_km: float) -> Floats:
     return _heights_km(top_km, _PROFILE_LEVEL_KM)
 
 
-def steady_fields(profiles: Sounding) -> MetFields:
-    """From profiles that are shaped (profile, height)."""
+def steady_fields(profiles: Sounding, lat: float) -> MetFields:
+    """From profiles that are shaped (profile, height), for a vent at this latitude."""
     u, v, air = profiles
     values = np.stack([_KMH_PER_MS * u, _KMH_PER_MS * v, 0 * u, air.density_kgm3], axis=-1)
     anywhere = Axis(1, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -78,7 +78,7 @@ def steady_fields(profiles: Sounding) -> MetFields:
         first_h=0.0,
         lon=anywhere,
         lat=anywhere,
-        vent=projection_at(0.0),
+        vent=projection_at(lat),
     )
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ash3demu.physics.lane_functions import arctan2, at_least, sinc_and_cos
 from ash3demu.physics.lanes import Lanes, in_place, sqrt
+from ash3demu.physics.sphere import EARTH_RADIUS_KM
 
 _EQUATOR_KM, _ECCENTRICITY_SQUARED = 6378.137, 6.69437999e-3  # WGS 84
 
@@ -48,7 +49,12 @@ def on_sphere(vent: Projection, x_km: Lanes, y_km: Lanes) -> tuple[Lanes, Lanes,
 def map_velocity(
     vent: Projection, x_km: Lanes, y_km: Lanes, along_x: Lanes, along_y: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """A true velocity as one on the map, which stretches circles about the vent by c / sin c."""
+    """A wind as a velocity on the map, which stretches circles about the vent by c / sin c.
+
+    Weather models and Ash3d have a spherical Earth, whose degrees differ from WGS 84's by 0.5%.
+    """
+    along_x *= 1 / (EARTH_RADIUS_KM * vent.radians_per_km_east)
+    along_y *= 1 / (EARTH_RADIUS_KM * vent.radians_per_km_north)
     a, b = x_km * vent.radians_per_km_east, y_km * vent.radians_per_km_north
     around = (a * along_y - b * along_x) * (1 / 6 + (a * a + b * b) * (7 / 360))
     return along_x - b * around, along_y + a * around

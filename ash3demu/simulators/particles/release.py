@@ -1,8 +1,8 @@
 """Draws particles from a source: their sizes, release heights and release times.
 
-Each of the three has a table of strata. A stratum is an interval that holds some of the mass evenly,
-and may have no width. Strata are not drawn in proportion to their mass, so each particle has an
-importance weight. The points are those of a randomly shifted rank-1 lattice, which can be doubled.
+Each of the three has a table of strata. A stratum is an interval that holds some of the mass
+evenly, and may have no width. Strata are not drawn in proportion to their mass, so each particle
+has an importance weight. The points are a randomly shifted rank-1 lattice, which can be doubled.
 """
 
 import math

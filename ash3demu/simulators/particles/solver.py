@@ -15,7 +15,6 @@ from ash3demu.simulators.particles.sites import add_at_points
 from ash3demu.simulators.particles.state import BLOCK, LANDING_ROWS, Source, Transport
 from ash3demu.simulators.particles.transport import ALOFT, OUTFLOW, advance, random_numbers
 
-MOST_PARTICLES = 2**20
 _MOST_LANDINGS = 2_000_000
 _PROBES = 64
 

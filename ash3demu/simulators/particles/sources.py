@@ -23,9 +23,10 @@ _NORMAL_MASS = np.diff(ndtr(np.r_[-np.inf, _SDS[1:-1], np.inf]))
 _HEIGHTS = np.r_[np.linspace(0, 1 - 1e-9, 64), 1]  # the last stratum is for a point source
 _HALF_CLASS_PHI = 0.5  # the most that a sieve class reaches on either side of its size
 
-# How often a stratum is drawn. These gave the least error for the time in benchmarks/particles.py.
-_SIZE_POWER, _HEIGHT_POWER = 0.35, 0.5  # of its mass
-_BRIEF_FALL_H = 0.3  # sizes that fall in less stay near the vent
+# How often a stratum is drawn. These gave about the least error for the time, on the example's map.
+_SIZE_POWER, _HEIGHT_POWER = 0.4, 0.5  # of its mass
+_LOW_RELEASE, _LOW_HEIGHT = 5.0, 0.15  # ash from low in the column lands in narrow Gaussians
+_BRIEF_FALL_H = 1.0  # sizes that fall in less stay near the vent, and need fewer
 
 
 class Sizes(NamedTuple):
@@ -130,13 +131,13 @@ def sources_of(
     fall_h = rise_km / 3.6 / fall_speed_ms(diameter_mm, sizes.density_kgm3, sizes.shape, air)
     landing = np.minimum(in_reach_h[:, None] / fall_h, 1)
     width = np.maximum(sizes.high_phi - sizes.low_phi, 0.05)
-    drawn = (
-        width * (landing * sizes.mass / width) ** _SIZE_POWER * fall_h / (fall_h + _BRIEF_FALL_H)
-    )
+    drawn = width * (landing * sizes.mass / width) ** _SIZE_POWER
+    drawn *= fall_h / (fall_h + _BRIEF_FALL_H)
     by_size = strata(*sizes[:3], drawn, *drag_per_weight(sizes.density_kgm3, sizes.shape))
 
     mass, depths = mass_by_height(scenarios, _HEIGHTS), np.diff(_HEIGHTS)
     drawn = np.maximum(mass, depths * (mass / depths) ** _HEIGHT_POWER)
+    drawn *= 1 + _LOW_RELEASE * np.exp(-_HEIGHTS[1:] / _LOW_HEIGHT)
     by_height = strata(_HEIGHTS[:-1], _HEIGHTS[1:], mass, drawn)
 
     km3 = pulses.deposit_km3.sum(axis=1)

@@ -70,5 +70,6 @@ class Transport(NamedTuple):
     spreading: float
     step_factor: float  # scales every limit on the time step
     has_umbrella: bool
+    by_compass: bool  # whether u and v are to the local east and north, or along the map's axes
     region_km: tuple[float, float, float, float]  # west, east, south and north, to follow it in
     seed: int

@@ -96,7 +96,7 @@ def advance(
     """
     for i in range(0, count, WIDTH):
         _choose_step(met, run, cloud, i, numbers, generator, is_first)
-    for i in range(0, count if met.step_h else 0, WIDTH):
+    for i in range(0, count if run.by_compass else 0, WIDTH):
         _locate_midpoint(met, cloud, i)
     for i in range(0, count, WIDTH):
         _sample_weather(met, run, cloud, i, scratch)
@@ -182,7 +182,7 @@ def _sample_weather(met: MetFields, run: Transport, cloud: Floats, i: int, scrat
     z = load(cloud, state.MIDDLE_Z + i)
     u, v, w, density, viscosity = weather_at(met, run.first_time, time, column, row, z, scratch)
     u, v = u * run.wind_cos + v * run.wind_sin, v * run.wind_cos - u * run.wind_sin
-    if met.step_h:
+    if run.by_compass:
         east_x, east_y = load(cloud, state.EAST_X + i), load(cloud, state.EAST_Y + i)
         u, v = u * east_x - v * east_y, u * east_y + v * east_x
         u, v = map_velocity(met.vent, load(cloud, X + i), load(cloud, Y + i), u, v)
