@@ -125,7 +125,7 @@ def bands(brute=2500, n=600, repeats=10):
 
 
 def forecast():
-    """The README's forecast, and the same with a stated diffusivity, which needs a vertical walk."""
+    """The README's forecast, and the same with a stated diffusivity and so a vertical walk."""
     config = yaml.safe_load((ROOT / "docs/examples/forecast.yaml").read_text())
     with tempfile.TemporaryDirectory() as work, chdir(work):
         cli("winds", "--made-up", "--at", "15,37.75", "-o", "weather.nc")

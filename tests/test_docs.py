@@ -91,6 +91,7 @@ def test_every_page_with_commands_is_run():
         "own-setup.md",
         "weather.md",
         "forecast.md",
+        "particles.md",
     }
 
 
@@ -112,7 +113,7 @@ def test_the_tutorial_and_the_readme():
 def test_the_tutorials_on_field_files(page):
     shutil.copytree(FIELD / TUTORIALS[page], ".", dirs_exist_ok=True)
     shutil.copytree(ROOT / "docs/examples", ".", dirs_exist_ok=True)
-    fixed = "suzuki_a=3 grain_mean_phi=-1 grain_sd_phi=1 diffusivity_m2s=2000 height_km=7"
+    fixed = "suzuki_a=3 grain_mean_phi=-1 grain_sd_phi=1 height_km=7"
     fixed += " wind_file=era5/cerro_19920410_2100.dat"
     if page == "st-helens.md":
         fixed = "suzuki_a=3 diffusivity_m2s=9000 height_factor=1 wind_turn_deg=-11 wind_factor=1"
@@ -186,6 +187,13 @@ def test_the_page_on_real_weather():
         real["arrival_h"].isna().tolist() == [True, False, False] and Path("weather.png").exists()
     )
     assert real["thickness_mm"][2] > 1.5 * steady["thickness_mm"][2]
+
+
+def test_the_page_on_particles():
+    for line in commands("particles.md"):
+        run_small(line)
+    exec(blocks("particles.md", "python")[0], {})
+    assert netCDF4.Dataset("fall.nc")["site_thickness"].shape == (20, 2)
 
 
 def test_the_cloud_page():

@@ -239,3 +239,34 @@ def test_a_cell_holds_the_mean_of_the_sites_in_it(lat, growth, sd_km, seed):
             )
         mean = sites.thickness_at(landings, points, None)[0].mean()
         assert mapped[cell] == pytest.approx(mean, rel=0.02 if lat is None else 0.1)
+
+
+def test_aggregation_comes_before_the_fine_tail_is_lumped():
+    fine = {**WEST_WIND, **ONE_CLASS, "grain_mean_phi": 7, "grain_sd_phi": 0.5}
+    fine |= {"aggregate_fraction": 1, "aggregate_mean_phi": 1, "aggregate_sd_phi": 0}
+    site = [(36 * fall_h(8), 0)]
+    found, expected = (
+        simulated(inputs, site, bins={"phi": [-2, 3]})["site_thickness"].values
+        for inputs in (fine, WEST_WIND | ONE_CLASS)
+    )
+    assert found == pytest.approx(expected, rel=0.01)
+
+
+def test_ash_that_blows_far_off_a_small_map_and_back_is_counted():
+    Path("wind.csv").write_text("height_km,u_ms,v_ms\n0,-20,0\n10,-20,0\n12,20,0\n40,20,0\n")
+    inputs = {**ONE_CLASS, "grain_mean_phi": 3, "grain_sd_phi": 1, "height_km": 30, "spreading": 1}
+    small, whole = (
+        simulated(inputs, [(-30, 5)], winds={"files": "wind.csv"}, grid=grid)["site_thickness"]
+        for grid in ({"x_km": [-40, 60], "y_km": [-20, 20]}, {})
+    )
+    assert small.values == pytest.approx(whole.values, rel=0.03)
+
+
+@pytest.mark.parametrize("lat", [80, -88.5])
+def test_an_automatic_map_holds_ash_that_crosses_a_pole(lat):
+    inputs = {**ONE_CLASS, "grain_mean_phi": 3, "grain_sd_phi": 0.7, "spreading": 1}
+    inputs |= {"start": "2020-01-01T00:00", "volume_km3": 1}
+    weather = rotating_weather(-80, 30 * np.sign(lat))
+    found = simulated(inputs, vent={"lon": 10, "lat": lat}, weather=weather)
+    mapped = float((found["thickness"] * found["cell_area"]).sum()) / 2.5e6
+    assert mapped == pytest.approx(float(found["landed_fraction"]), rel=0.02)

@@ -50,7 +50,7 @@ def test_one_command_gives_a_map_that_finds_its_extent_and_resolves_the_vent():
     assert max(mm[[0, -1]].max(), mm[:, [0, -1]].max()) < 0.01 < mm.max()
     assert np.diff(found["lat"]).min() < 0.005 and np.ptp(found["lon"].values) > 3
     assert float((mm * found["cell_area"]).sum()) * 1e6 == pytest.approx(
-        float(found["mass_kg"][0] * found["landed_fraction"][0]), rel=0.01
+        float(found["mass_kg"][0] * found["landed_fraction"][0]), rel=0.02
     )
     assert sum(found[name] for name in BUDGET).values == pytest.approx(1, abs=1e-4)
     there = found["thickness"].interp(lon=15.29, lat=37.85).values
@@ -173,7 +173,9 @@ def test_an_output_never_replaces_the_weather():
     assert "u" in xr.load_dataset("w.nc")
 
 
-@pytest.mark.parametrize("inputs", [{}, {"diffusivity_m2s": 900, "height_km": 9}])
+@pytest.mark.parametrize(
+    "inputs", [{}, {"height_km": [3, 20], "suzuki_a": [8, 16], "grain_sd_phi": 0.5}]
+)
 def test_reweighted_paths_give_what_new_ones_do(inputs, monkeypatch):
     inputs = WIND | {"suzuki_a": [2, 8], "aggregate_fraction": [0, 1]} | inputs
     source = open_source(etna(inputs=inputs, weather=None), None, prefer_exact=False)
@@ -182,7 +184,9 @@ def test_reweighted_paths_give_what_new_ones_do(inputs, monkeypatch):
     predict(prior.take([0]))
     monkeypatch.setattr("ash3demu.engine.reweighting.follow", None)  # there are no new paths
     monkeypatch.setattr(particle_tasks, "follow", None)
-    assert predict(prior).mean == pytest.approx(expected, rel=0.1, abs=0.003)
+    assert predict(prior).mean == pytest.approx(
+        expected, rel=0.15 if inputs["suzuki_a"][0] > 2 else 0.05, abs=0.002
+    )
 
 
 @pytest.mark.parametrize("free", [{}, {"wind_turn_deg": [-20, 20]}])

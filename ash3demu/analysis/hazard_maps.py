@@ -76,7 +76,11 @@ def count_with_maps(draws: Draws, question: Question) -> Counts:
 
     while True:
         grid = extent.within_cells(most)
-        log.info("Mapping %s scenarios on %s.", f"{draws.wanted:,}", grid)
+        log.info(
+            "Mapping %s scenarios on %s.",
+            f"{draws.wanted:,}",
+            "cells that grow" if grid.growth else grid,
+        )
         counts = count(draws, question, grid, clearly_too_small)
         if (wider := wanted(counts)) == extent:
             return counts

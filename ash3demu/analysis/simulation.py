@@ -146,8 +146,8 @@ class _Batch:
         return found
 
     def notes(self) -> list[str]:
-        config = self.population.config
-        notes = [self.population.source.description, *self.shortfall.notes(config)]
+        config, source = self.population.config, self.population.source
+        notes = [source.description, *source.cautions, *self.shortfall.notes(config)]
         if self.at_edge_mm > results.LEAST_MM:
             notes.append(
                 f"Ash falls beyond the map, whose edge has up to {self.at_edge_mm:.2g} mm."

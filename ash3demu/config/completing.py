@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ash3demu.config.config import Config
 
 WITH_OWN_SETUP = "`own_setup`. Give it a new name, and use that in the template"
+NEEDED_ON_GRID = "A study or `--using simulator` needs it, though particles do not."
 _AUTOMATIC_CELLS = {"cell_km": 0.5, "growth": 0.05}
 
 
@@ -81,5 +82,7 @@ def fill_in_inputs(config: "Config") -> None:
             hint = f" Is '{config.extras[0]}' misspelt?" if config.extras else ""
             if name == "particle_density_kgm3" and own_densities:
                 hint = " The aggregates need it, or else aggregate_density_kgm3."
+            if name == "diffusivity_m2s":
+                hint += f" {NEEDED_ON_GRID}"
             raise ValueError(f"inputs.{name} is missing.{hint}")
         inputs[name] = Range.model_validate(INPUTS[name].default)

@@ -15,7 +15,12 @@ from pydantic import (
 )
 
 from ash3demu.arrays import Floats
-from ash3demu.config.completing import WITH_OWN_SETUP, fill_in_inputs, with_solver_defaults
+from ash3demu.config.completing import (
+    NEEDED_ON_GRID,
+    WITH_OWN_SETUP,
+    fill_in_inputs,
+    with_solver_defaults,
+)
 from ash3demu.config.extent import GridSection, cells_within, on_earth
 from ash3demu.config.rules import Problem, input_problem
 from ash3demu.config.sections import (
@@ -54,7 +59,7 @@ FROM_TEMPLATE = ("grid", "source", "pulses", "grains", "weather", "winds")  # wi
 _MAP_MARGIN_CELLS = (5, 15)
 _MARGIN_WITHOUT_SITES, _GROWING_MARGIN = 50, 80  # the second is 270 km of automatic cells
 _FARTHEST_KM = 5000.0  # from the vent, of an automatic map
-_PARTICLE_FACTORS = (1, 2, 4, 8, 16, 32, 64)
+_PARTICLE_FACTORS = (1, 2, 4, 8, 16)
 
 Sites = Mapping[str, tuple[float, float]]
 # A position is a pair of numbers, a pair by name such as {"lon": 15, "lat": 37}, or text.
@@ -357,7 +362,7 @@ def validate(section: type[_Section], tree: object, origin: str) -> _Section:
         message = first["msg"].removeprefix("Value error, ")
         if first["type"] == "missing":
             message = "is missing" if isinstance(first["loc"][-1], str) else "needs two numbers"
-            message = f"{where} {message}"
+            message = f"{where} {message}" + (f". {NEEDED_ON_GRID}" if where == "grid" else "")
         else:
             if first["type"] != "value_error" and isinstance(first["input"], str | int | float):
                 message = f"{str(first['input'])[:40]!r} is not allowed. {message}"

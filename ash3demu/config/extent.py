@@ -72,8 +72,18 @@ class GridSection(Section):
             lon -= 360 * math.floor((lon - sum(self._rising_lon) / 2 + 180) / 360)
         cell_lat = self.cell_deg or self.cell_km / KM_PER_DEGREE
         cell_lon = self.cell_deg or cell_lat / math.cos(math.radians(lat))
+        if self.growth:  # so that the outermost cells end at the pole, and meet opposite the vent
+            cell_lon, cell_lat = (
+                self._ending_at(180, cell_lon),
+                self._ending_at(90 - abs(lat), cell_lat),
+            )
         degrees = Degrees(round(lon, 10), lat, cell_lon, cell_lat)
         return Grid(self.cell_km, 0, 0, 0, 0, degrees, growth=self.growth)
+
+    def _ending_at(self, degrees: float, cell: float) -> float:
+        """A slightly smaller size for the vent's cell, which puts a face so far from the vent."""
+        face = math.ceil(math.asinh(self.growth * degrees / cell) / self.growth - 0.5) + 0.5
+        return degrees * self.growth / math.sinh(self.growth * face)
 
     @property
     def _rising_lon(self) -> tuple[float, float]:
@@ -144,5 +154,7 @@ def on_earth(grid: Grid) -> Grid:
     """As far as a grid of these cells can go."""
     if not (at := grid.degrees):
         return grid.widened(2**30)
+    if grid.growth:
+        return cells_within(grid, at.lon - 180, at.lon + 180, -90, 90)
     pole = min(_NEAREST_POLE_DEG, 90 - 2 * at.cell_lat)
     return cells_within(grid, at.lon - 179, at.lon + 179, -pole, pole)

@@ -120,7 +120,7 @@ def _rules(
         yield name, ~np.isfinite(values), "is not a number"
         if known := INPUTS.get(name):
             outside = (values < known.lowest) | (values > known.highest)
-            grid = ", which is what the grid can hold" if name == "height_km" else ""
+            grid = ", which is what the grid can hold" if name == "height_km" and layer_km else ""
             yield name, outside, f"is outside {known.lowest:g} to {known.highest:g}{grid}"
     if layer_km is None:  # there are no layers or bins, or they are the user's own
         yield "height_km", rise_km(numbers) <= 0, "is not above the vent"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ash3demu.arrays import Floats, Ints
 from ash3demu.config.config import Config, Sites
-from ash3demu.config.thin_layers import thin_layer_warning
+from ash3demu.config.thin_layers import lowest_level_km, thin_layer_warning
 from ash3demu.core.grains import GrainTable
 from ash3demu.core.inputs import AGGREGATES
 from ash3demu.core.scenarios import Choice, Scenarios
@@ -18,9 +18,10 @@ from ash3demu.formats.numerals import two_figures
 _COMPARED, _ENSEMBLE = 16, 300  # scenarios, and the ensemble whose precision they get: 3%
 _COUNTED_MM = 0.1
 _GOOD_ENOUGH, _QUANTILE = 1.25, 0.9  # a factor, and the share of the deposits to have within it
-# The error falls about as this power of the cell's size, from at most a factor of 10. These two
-# were chosen on the set-ups of benchmarks/particles.py, `advice`.
-_ORDER, _LARGEST_FACTOR = 1.1, 10.0
+# The error falls about as this power of the cell's size, but only once cells resolve the plume: at
+# about half its sd. Both were chosen on the set-ups of benchmarks/particles.py.
+_ORDER, _RESOLVED_FACTOR, _CELL_OVER_SD = 1.1, 10.0, 0.5
+_USUAL_WIND_MS, _NARROWEST, _FINE_LAYER_KM = 15.0, 0.02, 0.25
 
 
 class GridError(NamedTuple):
@@ -57,7 +58,7 @@ class GridError(NamedTuple):
                 f" It is worst at {self.worst_site}, where one scenario has {grid_mm} mm instead "
                 f"of {converged_mm}. Cells of about {two_figures(self.needed_cell_km)} km and "
                 f"layers of {two_figures(self.needed_layer_km)} km should bring nine in ten "
-                "within 25%."
+                "within 25%. That is an estimate, so check it on the finer grid."
             )
         return [text, *filter(None, [self.thin_layers])]
 
@@ -76,8 +77,8 @@ def grid_error(
     if config.by_particles or config.template is not None or lacks_weather:
         return None
     # The equations have no finite deposit at a point source's own vent.
-    away = np.hypot(*np.transpose(list(sites.values()))) > 0
-    if not away.any():
+    distance_km = np.hypot(*np.transpose(list(sites.values())))
+    if not (away := distance_km > 0).any():
         return None
     names, grid_mm = np.array(list(sites))[away], at_sites_mm[:, away]
     converged_mm = _converged_mm(config, scenarios, np.array(list(sites.values()), float)[away])
@@ -92,9 +93,13 @@ def grid_error(
     by_site = np.nanmedian(errors[:, with_ash], axis=0)
     site = with_ash[by_site.argmax()]
     row = np.nanargmin(abs(errors[:, site] - by_site.max()))
-    finer = min(np.log(_GOOD_ENOUGH) / np.clip(high, 1e-9, np.log(_LARGEST_FACTOR)), 1) ** (
-        1 / _ORDER
-    )
+    error = np.clip(high, np.log(_GOOD_ENOUGH), np.log(_RESOLVED_FACTOR))
+    finer = float(np.log(_GOOD_ENOUGH) / error) ** (1 / _ORDER)
+    cell_km = config.grid.cell_km * finer
+    if high > np.log(_RESOLVED_FACTOR):
+        nearest_km = distance_km[away][(errors >= high).any(axis=0)].min()
+        cell_km = min(cell_km, _CELL_OVER_SD * _plume_sd_km(scenarios, nearest_km))
+    least_layer_km = max(_FINE_LAYER_KM, lowest_level_km(config, scenarios))
     return GridError(
         scenarios=len(scenarios),
         cell_km=config.grid.cell_km,
@@ -104,10 +109,19 @@ def grid_error(
         worst_site=str(names[site]),
         worst_grid_mm=float(grid_mm[row, site]),
         worst_converged_mm=float(converged_mm[row, site]),
-        needed_cell_km=float(config.grid.cell_km * finer),
-        needed_layer_km=float(config.grid.layer_km * max(finer, 0.25)),
+        needed_cell_km=cell_km,
+        needed_layer_km=min(
+            max(config.grid.layer_km * finer, least_layer_km), config.grid.layer_km
+        ),
         thin_layers=thin_layer_warning(config, scenarios),
     )
+
+
+def _plume_sd_km(scenarios: Scenarios, distance_km: float) -> float:
+    """√(2 K t), for the time that a usual wind takes to go so far."""
+    seconds = 1000 * distance_km / _USUAL_WIND_MS
+    sd_km = np.sqrt(2 * np.median(scenarios["diffusivity_m2s"]) * seconds) / 1000
+    return float(max(sd_km, _NARROWEST * distance_km))
 
 
 def _converged_mm(config: Config, scenarios: Scenarios, sites_km: Floats) -> Floats:

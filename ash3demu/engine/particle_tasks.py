@@ -33,7 +33,8 @@ _KM2H_PER_M2S = 3.6e-3
 STEP_FACTORS = 0.5, 1.0  # with no spreading and with all of it: a narrow plume shows smaller errors
 
 # Ash is followed this far beyond the map and the sites, since it may blow back.
-_LEAST_MARGIN_KM, _MARGIN_OVER_SIZE, _FARTHEST_KM = 150.0, 0.5, 5500.0
+_MARGIN_KM, _NEAR_MAP_KM = 1000.0, 150.0
+FARTHEST_KM = 9000.0  # from the vent, beyond which its map distorts too much
 _FASTEST_KMH, _SLOW_WIND_KMH = 300.0, 25.0
 _SCENARIOS_PER_TASK, _CELLS_PER_TASK = 16, 1_000_000
 _SHARED_WEATHER_VALUES = 20_000_000  # scenarios share weather up to about this size
@@ -87,8 +88,9 @@ def region_around(request: Request) -> Region:
     """Where particles are followed."""
     points = np.vstack([request.sites_km, (0, 0), *([request.grid.rim_km] if request.grid else [])])
     low, high = points.min(axis=0), points.max(axis=0)
-    margin = max(_LEAST_MARGIN_KM, _MARGIN_OVER_SIZE * (high - low).max())
-    low, high = (np.clip(end, -_FARTHEST_KM, _FARTHEST_KM) for end in (low - margin, high + margin))
+    low, high = (
+        np.clip(end, -FARTHEST_KM, FARTHEST_KM) for end in (low - _MARGIN_KM, high + _MARGIN_KM)
+    )
     return float(low[0]), float(high[0]), float(low[1]), float(high[1])
 
 
@@ -161,7 +163,8 @@ def prepared(
         changes = scenarios.wind_changes
     wind_sin, wind_cos = altered(np.zeros(count), np.ones(count), *changes)
     pulses = _pulses(config, scenarios, until_h)
-    in_reach_h = np.minimum(until_h, max(map(abs, region)) / _SLOW_WIND_KMH)
+    reach_km = max(map(abs, region)) - _MARGIN_KM + _NEAR_MAP_KM
+    in_reach_h = np.minimum(until_h, reach_km / _SLOW_WIND_KMH)
     sizes = sources.joined(sources.size_strata(scenarios, config.bins.span))
     columns = (
         first_time,

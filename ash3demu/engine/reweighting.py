@@ -29,17 +29,23 @@ from ash3demu.simulators.particles.release import strata
 from ash3demu.simulators.particles.sites import thickness_by_bin
 from ash3demu.simulators.particles.solver import Precision, follow
 
-_WEIGHTS_ONLY = {*AMOUNTS, *DENSITIES, *GRAIN_INPUTS, *AGGREGATES, "suzuki_a", WIND_FILE}
-_HEIGHT_BINS, _BINS_PER_PHI, _PARTICLES = 32, 4, 2**15
-_NARROWEST_SD_PHI = 0.25  # that bins of size resolve
+_WEIGHTS_ONLY = {
+    *AMOUNTS,
+    *DENSITIES,
+    *GRAIN_INPUTS,
+    *AGGREGATES,
+    "height_km",
+    "suzuki_a",
+    WIND_FILE,
+}
+_HEIGHT_BINS, _BINS_PER_PHI, _PARTICLES = 64, 4, 2**16
+_NARROWEST_SD_PHI, _LEAST_SPREADING, _MOST_SUZUKI_A = 0.25, 0.5, 16.0  # that the bins resolve
 _MOST_VALUES = 50_000_000
 
 
 def can_reweight(config: Config, varied: Collection[str], prior: Scenarios, sites: int) -> bool:
     """Whether scenarios like these differ only in weights that the bins resolve."""
     free = set(_WEIGHTS_ONLY)
-    if "diffusivity_m2s" not in config.inputs:  # or the column sets the top of the vertical walk
-        free.add("height_km")
     if not (config.weather or config.follow_h):
         free.add("duration_h")
     spreads = [prior[name].min() for name in prior if name.endswith("_sd_phi")]
@@ -48,6 +54,9 @@ def can_reweight(config: Config, varied: Collection[str], prior: Scenarios, site
         set(varied) <= free
         and config.source in ("line", "suzuki")
         and not (config.pulses or prior.tables or config.inputs.keys() & {*AGGREGATE_GRAINS})
+        and "diffusivity_m2s" not in config.inputs  # whose walk ends at a top that the column sets
+        and prior.or_default("spreading", 1.0).min() >= _LEAST_SPREADING
+        and prior.or_default("suzuki_a", 1.0).max() <= _MOST_SUZUKI_A
         and min(spreads) >= _NARROWEST_SD_PHI
         and prior.rise_km.min() >= prior.rise_km.max() / 8
         and profiles * sites * _HEIGHT_BINS * len(_size_edges(config)) <= _MOST_VALUES

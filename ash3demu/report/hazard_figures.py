@@ -9,6 +9,7 @@ from matplotlib.ticker import NullFormatter
 
 from ash3demu.analysis.assessment import Hazard
 from ash3demu.analysis.classes import moved
+from ash3demu.physics.grid import Grid
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid, stamp
 from ash3demu.report.hazard_layers import Layer, layers
 from ash3demu.report.map_figures import draw_maps
@@ -22,8 +23,10 @@ _DASHES = ("--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _LINES_DRAWN = 8
 
 
-def maps_figure(hazard: Hazard, layer: Layer, about: str, *titles: str) -> Figure:
-    """Some of a layer's maps. By default, up to six that have something to show."""
+def maps_figure(
+    hazard: Hazard, layer: Layer, about: str, *titles: str, grid: Grid | None = None
+) -> Figure:
+    """Some of a layer's maps: by default up to six that show something, on the hazard's grid."""
     assert hazard.maps
     fields = layer.shown(*titles)
     if not titles:
@@ -33,7 +36,7 @@ def maps_figure(hazard: Hazard, layer: Layer, about: str, *titles: str) -> Figur
     config, classes = hazard.population.config, hazard.annual.classes if hazard.annual else []
     return draw_maps(
         fields,
-        hazard.maps.grid,
+        grid or hazard.maps.grid,
         hazard.population.sites,
         layer.legend,
         place=config.place,

@@ -45,6 +45,8 @@ def population_facts(population: Population) -> dict[str, object]:
             form = "normal with mean {:g} and sd {:g}".format(*span.normal)
         values = f"{span.low:g}" if span.fixed else f"{span.low:g} to {span.high:g}, {form}"
         facts.append((name, values))
+    if config.by_particles and "diffusivity_m2s" not in config.inputs:
+        facts.append(("diffusivity_m2s", "not stated: 500 horizontally, and none vertically"))
     if config.winds:
         winds = f"{len(population.library.drawn):,} profiles from {', '.join(config.winds.files)}"
         if config.winds.months:

@@ -8,6 +8,7 @@ from ash3demu.engine.results import ALOFT, CUT_SHORT, SAMPLING_ERROR, Results
 from ash3demu.physics.timestep import ALOFT_TOLERANCE, MAX_SIMULATED_H
 
 _KINDS = {ALOFT: ALOFT_TOLERANCE, CUT_SHORT: ALOFT_TOLERANCE, SAMPLING_ERROR: 0.25}
+_IMPRECISE = 0.02  # of the scenarios. Fewer cannot move a chance by more than that
 
 
 class Caution(str):
@@ -20,9 +21,11 @@ class Shortfall:
     def __init__(self) -> None:
         # For each of _KINDS: how many scenarios passed its limit, and their sum and their most.
         self.totals = np.zeros((len(_KINDS), 3))
+        self.scenarios = np.zeros((), int)
 
     def add(self, found: Results) -> None:
         """Count more scenarios."""
+        self.scenarios += len(found.rows)
         for totals, (name, limit) in zip(self.totals, _KINDS.items(), strict=True):
             values = found.arrays.get(name, np.zeros(0))
             if len(values := values[values > limit]):
@@ -62,7 +65,7 @@ class Shortfall:
             )
             if n
         ]
-        if imprecise := self.totals[2, 0]:
+        if (imprecise := self.totals[2, 0]) > _IMPRECISE * self.scenarios:
             notes.append(
                 Caution(
                     f"In {imprecise:,.0f} scenarios, the plume is too narrow for its particles, so "

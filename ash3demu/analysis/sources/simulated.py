@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ash3demu.analysis.sources.base import DepositSource, exact
-from ash3demu.analysis.sources.shortfall import Shortfall
+from ash3demu.analysis.sources.shortfall import Caution, Shortfall
 from ash3demu.arrays import Floats
 from ash3demu.config.config import Config, Sites, site_problem
 from ash3demu.config.library import Library
@@ -75,6 +75,15 @@ class Particles(Simulated):
         return (
             "Each scenario was simulated with particles, so no result depends on the map's cells."
         )
+
+    @property
+    def cautions(self) -> list[str]:
+        """Whether a stated map goes beyond where particles are followed."""
+        from ash3demu.engine.particle_tasks import FARTHEST_KM
+
+        if not self.config.grid.has_extent or abs(self.largest_map.rim_km).max() <= FARTHEST_KM:
+            return []
+        return [Caution(f"Ash is followed for {FARTHEST_KM:,.0f} km, so the map is empty beyond.")]
 
     @property
     def largest_map(self) -> Grid:

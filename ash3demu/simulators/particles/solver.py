@@ -41,6 +41,9 @@ class Fallout(NamedTuple):
 
 def follow(met: MetFields, source: Source, run: Transport, precision: Precision) -> Fallout:
     """The result depends on nothing but the arguments."""
+    # Too few narrow Gaussians can miss the probes, and then seem to agree.
+    narrowness = 4 ** round(-math.log2(min(max(run.spreading, 0.25), 1.0)))
+    precision = precision._replace(fewest=min(narrowness * precision.fewest, precision.most))
     shifts = np.random.default_rng(run.seed).random(4)
     return Fallout(*_follow(met, source, run, precision, shifts, random_numbers()))
 

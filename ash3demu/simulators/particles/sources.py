@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from ash3demu.arrays import Floats
+from ash3demu.arrays import Bools, Floats
 from ash3demu.core.grains import GrainTable
 from ash3demu.core.scenarios import Scenarios
 from ash3demu.physics.atmosphere import standard_air
@@ -50,18 +50,25 @@ class Pulses(NamedTuple):
 
 
 def size_strata(scenarios: Scenarios, span_phi: tuple[int, int]) -> list[Sizes]:
-    """The particles' sizes, and then any aggregates'. A distribution's tails end at the span."""
+    """The particles' sizes, and then any aggregates'. A distribution's tails are lumped at the
+    ends of the span, after aggregation."""
     inputs = {name: values[:, None] for name, values in scenarios.numbers.items()}
     shape = inputs["shape_factor"]
     density = inputs.get("particle_density_kgm3", np.full(shape.shape, 1000.0))
 
     def normal(mode: str, mass: Floats | float, *grain: Floats) -> Sizes:
-        edges = (inputs[f"{mode}_mean_phi"] + inputs[f"{mode}_sd_phi"] * _SDS).clip(*span_phi)
+        edges = inputs[f"{mode}_mean_phi"] + inputs[f"{mode}_sd_phi"] * _SDS
         return Sizes(*np.broadcast_arrays(edges[:, :-1], edges[:, 1:], mass * _NORMAL_MASS, *grain))
 
+    def lumped(sizes: Sizes, unless: Bools) -> Sizes:
+        low, high = (np.where(unless, phi, phi.clip(*span_phi)) for phi in sizes[:2])
+        return sizes._replace(low_phi=low, high_phi=high)
+
+    has_classes = never = np.zeros(shape.shape, bool)
     if tables := scenarios.tables:
+        has_classes = np.array([table.has_classes for table in tables.options])[tables.index, None]
         rows = max(len(table.rows) for table in tables.options)
-        each = np.array([_table_strata(table, rows, span_phi) for table in tables.options])
+        each = np.array([_table_strata(table, rows) for table in tables.options])
         low, high, mass, own_density, own_shape = each[tables.index].swapaxes(0, 1)
         grain = np.where(own_density, own_density, density), np.where(own_shape, own_shape, shape)
         modes = [Sizes(low, high, mass, *grain)]
@@ -72,15 +79,18 @@ def size_strata(scenarios: Scenarios, span_phi: tuple[int, int]) -> list[Sizes]:
         modes.append(normal("grain2", second, density, shape))
     particles = joined(modes)
     if "aggregate_fraction" not in inputs:
-        return [particles]
+        return [lumped(particles, has_classes)]
     moved = particles.mass * inputs["aggregate_fraction"]
-    moved = moved * _fine_part(particles, inputs["aggregate_from_phi"], scenarios)
+    moved = moved * _fine_part(particles, inputs["aggregate_from_phi"], has_classes)
     grain = (
         inputs.get("aggregate_density_kgm3", density),
         inputs.get("aggregate_shape_factor", shape),
     )
     aggregates = normal("aggregate", moved.sum(axis=1, keepdims=True), *grain)
-    return [particles._replace(mass=particles.mass - moved), aggregates]
+    return [
+        lumped(particles._replace(mass=particles.mass - moved), has_classes),
+        lumped(aggregates, never),
+    ]
 
 
 def joined(modes: list[Sizes]) -> Sizes:
@@ -88,26 +98,22 @@ def joined(modes: list[Sizes]) -> Sizes:
     return Sizes(*map(np.hstack, zip(*modes, strict=True)))
 
 
-def _table_strata(table: GrainTable, rows: int, span_phi: tuple[int, int]) -> Floats:
+def _table_strata(table: GrainTable, rows: int) -> Floats:
     """Columns as in `Sizes`. A sieve class reaches halfway to its neighbours. Others are exact."""
     found, known = np.zeros((5, rows)), table.rows[np.argsort(table.rows[:, 0], kind="stable")].T
     phi, below, above = known[0], 0.0, 0.0
     if not table.has_classes and len(phi) > 1:
         halves = np.minimum(np.diff(phi) / 2, _HALF_CLASS_PHI)
         below, above = np.r_[halves[0], halves], np.r_[halves, halves[-1]]
-    ends = np.array([phi - below, phi + above])
-    found[:2, : len(phi)] = ends if table.has_classes else ends.clip(*span_phi)
+    found[:2, : len(phi)] = phi - below, phi + above
     found[2 : 1 + len(known), : len(phi)] = known[1:]
     return found
 
 
-def _fine_part(sizes: Sizes, from_phi: Floats, scenarios: Scenarios) -> Floats:
+def _fine_part(sizes: Sizes, from_phi: Floats, has_classes: Bools) -> Floats:
     """The part of each stratum that can aggregate: the one-phi class at `from_phi`, and finer."""
     width = np.maximum(sizes.high_phi - sizes.low_phi, 1e-9)
     part = ((sizes.high_phi - from_phi + _HALF_CLASS_PHI) / width).clip(0, 1)
-    if not (tables := scenarios.tables):
-        return np.asarray(part)
-    has_classes = np.array([table.has_classes for table in tables.options])[tables.index, None]
     return np.where(has_classes, sizes.high_phi >= from_phi, part)
 
 
