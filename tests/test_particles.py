@@ -187,8 +187,8 @@ PULSES = pd.DataFrame(
 )
 
 
-@pytest.mark.parametrize("source", ["suzuki", "umbrella"])
-def test_it_agrees_with_the_grid_solver_on_fine_cells(source):
+@pytest.mark.parametrize(("source", "cell_deg"), [("suzuki", 0.0025), ("umbrella", 0.005)])
+def test_it_agrees_with_the_grid_solver_on_fine_cells(source, cell_deg):
     made_up("w.nc", Area(13, 18, 36, 40), 12, seed=3)
     grains = pd.DataFrame({"phi": [-1, 0.5], "fraction": [0.4, 0.6], "density_kgm3": [1000, 2400]})
     inputs = {"spreading": 0, "diffusivity_m2s": 1500, "start": "2020-01-01T01:00"}
@@ -200,9 +200,17 @@ def test_it_agrees_with_the_grid_solver_on_fine_cells(source):
         "pulses": PULSES,
         "follow_h": 3,
         "inputs": inputs | ({"suzuki_a": 3} if source == "suzuki" else {"wind_turn_deg": 40}),
-        "grid": {"cell_deg": 0.005, "layer_km": 0.125, "lon": [14.8, 15.4], "lat": [37.75, 38.25]},
+        "grid": {
+            "cell_deg": cell_deg,
+            "layer_km": 0.125,
+            "lon": [14.8, 15.4],
+            "lat": [37.75, 38.25],
+        },
     }
-    grid, ours = (ash3demu.simulate(config, using=one) for one in ("simulator", "particles"))
+    inner = {"lon": slice(14, -14), "lat": slice(14, -14)}  # ash piles up at the grid's boundaries
+    grid, ours = (
+        ash3demu.simulate(config, using=u).isel(inner) for u in ("simulator", "particles")
+    )
     wet = grid["thickness"].values > 0.2
     error = abs(ours["thickness"] / grid["thickness"] - 1).values[wet]
     assert (error < 0.25).mean() > 0.9 and np.median(error) < 0.08

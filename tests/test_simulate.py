@@ -201,7 +201,7 @@ def test_a_config_is_inverted_with_no_study(free):
     found = pd.read_csv("out/summary.csv").set_index("input")["median"]
     assert found["mass_kg"] == pytest.approx(1.2e10, rel=0.12)
     assert found["height_km"] == pytest.approx(9.5, abs=0.7)
-    assert np.ptp(np.diff(xr.load_dataset("out/map.nc")["x"])) < 1e-6  # as `fuse` needs
+    cli("fuse", "out/map.nc", "seen.csv", "-o", "fused.nc")  # which needs all sites on the map
 
 
 def test_sensitivity_takes_a_config_with_no_grid():

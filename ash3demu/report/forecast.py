@@ -12,7 +12,6 @@ from ash3demu.analysis.forecast import Forecast
 from ash3demu.formats.files import together
 from ash3demu.formats.guard import Output, guard
 from ash3demu.formats.kinds import Kind
-from ash3demu.physics.grid import Grid
 from ash3demu.report.hazard import hazard_outputs, percent, rounded, sorted_notes, write_data
 from ash3demu.report.hazard_figures import Captioned, curves_figure, maps_figure
 from ash3demu.report.hazard_layers import Layer, layers
@@ -23,7 +22,7 @@ HEADINGS = ("Site", "Chance", "Likely mm", "Range, mm", "Arrival", "Range")
 IF_IT_ERUPTS = "This is what would happen if it erupts so. It does not say that it will."
 _NAMED, _WORTH_NAMING = 3, 0.1
 _SOME_CHANCE = 0.05  # of ash, below which too few scenarios arrive to map their times
-_NEAR_KM, _NEAR_CELLS = 40.0, 15
+_NEAR_KM = 40.0
 _AMOUNT_UNITS = {"volume_km3": "km³ of magma", "mass_kg": "kg"}
 
 
@@ -156,13 +155,6 @@ def answer(forecast: Forecast) -> Iterator[str]:
         yield f"{len(likely) - _NAMED} more site(s) have a chance of {_WORTH_NAMING:.0%} or more."
 
 
-def _near_vent(grid: Grid) -> Grid | None:
-    """The part around the vent, if its cells are small enough to be worth a figure."""
-    reach = int(grid.index_at(np.array(_NEAR_KM / grid.cell_km)))
-    near = grid.overlap(grid.spanning(0, 0, 0, 0).widened(reach))
-    return near if reach >= _NEAR_CELLS and near.cells < grid.cells / 2 else None
-
-
 def _figures(forecast: Forecast, about: str) -> Iterator[Captioned]:
     hazard = forecast.hazard
     if hazard.maps and hazard.maps.arrival_h is not None:
@@ -177,17 +169,15 @@ def _figures(forecast: Forecast, about: str) -> Iterator[Captioned]:
         )
         high, _, likely, *_ = drawn["isomass"].fields.values()
         amounts = {"likely: exceeded in 50%": likely, "high: exceeded in 10%": high}
+        by_chance = drawn["isomass"]._replace(fields=amounts)
         yield (
             f"The likely and the high {hazard.quantity}. No one eruption leaves all of either.",
-            maps_figure(hazard, drawn["isomass"]._replace(fields=amounts), about, *amounts),
+            maps_figure(hazard, by_chance, about, *amounts),
         )
-        if near := _near_vent(hazard.maps.grid):
-            close = {title: hazard.maps.grid.crop(one, near) for title, one in amounts.items()}
+        if hazard.maps.grid.growth:
             yield (
                 f"The same within {_NEAR_KM:g} km of the vent, where roofs are most at risk.",
-                maps_figure(
-                    hazard, drawn["isomass"]._replace(fields=close), about, *close, grid=near
-                ),
+                maps_figure(hazard, by_chance, about, *amounts, within_km=_NEAR_KM),
             )
         reached = hazard.maps.exceedance[0, 0] >= _SOME_CHANCE
         early, usual, _ = np.where(reached, hazard.maps.arrival_h, np.nan)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import NullLocator
 
 from ash3demu.analysis.assessment import Hazard
 from ash3demu.analysis.classes import moved
-from ash3demu.physics.grid import Grid
 from ash3demu.report.figures import INTERVAL, POINT, SITES_DRAWN, panel_grid, stamp
 from ash3demu.report.hazard_layers import Layer, layers
 from ash3demu.report.map_figures import draw_maps
@@ -24,9 +23,9 @@ _LINES_DRAWN = 8
 
 
 def maps_figure(
-    hazard: Hazard, layer: Layer, about: str, *titles: str, grid: Grid | None = None
+    hazard: Hazard, layer: Layer, about: str, *titles: str, within_km: float | None = None
 ) -> Figure:
-    """Some of a layer's maps: by default up to six that show something, on the hazard's grid."""
+    """Some of a layer's maps. By default, up to six that have something to show."""
     assert hazard.maps
     fields = layer.shown(*titles)
     if not titles:
@@ -36,13 +35,14 @@ def maps_figure(
     config, classes = hazard.population.config, hazard.annual.classes if hazard.annual else []
     return draw_maps(
         fields,
-        grid or hazard.maps.grid,
+        hazard.maps.grid,
         hazard.population.sites,
         layer.legend,
         place=config.place,
         caption=about,
         other_vents=[moved(np.zeros((1, 2)), one.population.config, config) for one in classes],
         zoom=True,
+        within_km=within_km,
     )
 
 
@@ -57,7 +57,7 @@ def _site_panels(hazard: Hazard, label: str, least: float) -> tuple[Figure, dict
     for ax in axes:
         ax.set(xscale="log", yscale="log", ylim=(least, 1.3))
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+            axis.set(major_formatter="{x:g}", minor_locator=NullLocator())  # which are slow to draw
         ax.grid(color="0.9", linewidth=0.5)
         ax.set_axisbelow(True)
     which = " These are the sites most at risk." if len(hazard.towns) > len(axes) else ""

@@ -38,12 +38,14 @@ def draw_maps(
     vent: bool = True,
     other_vents: Sequence[Floats] = (),
     zoom: bool = False,
+    within_km: float | None = None,
 ) -> Figure:
     """A map of each field, by its title, in a legend's classes (see `report.legends`).
 
     Any grid is drawn in km from the vent, as `sites` and the `measured` positions are given. With
     the vent's `place`, the maps have coasts, towns and a graticule. `caption` is stamped on the
     figure. With `zoom`, each closes in on what is coloured, the vent and the nearest sites.
+    `within_km` shows that far around the vent instead.
     """
     chart = Chart.of(grid, place)
     drawn = [
@@ -58,6 +60,8 @@ def draw_maps(
     if len(shown) == 2:  # a pair is there to be compared
         shown = [shown[0] + shown[1]] * 2
     shown = [[*rings, marks, _nearest(dots, rings)] if rings else [] for rings in shown]
+    if within_km:
+        shown = [[within_km * np.array([(-1.0, -1.0), (1.0, 1.0)])]] * len(drawn)
     everything = np.vstack([points for panel in shown for points in panel] or [rim])
     across, up = np.ptp(everything, axis=0)
     tall = float(np.clip(up / across, 0.6, 1.15 if len(fields) <= 4 else 0.85))  # to fit a page

@@ -14,7 +14,6 @@ from ash3demu.config.config import Config, Sites
 from ash3demu.config.library import Library
 from ash3demu.config.loading import ConfigSource, Edit, load_config
 from ash3demu.emulators.emulator import Emulator
-from ash3demu.emulators.file import load_emulator
 from ash3demu.errors import InputError, one_of
 from ash3demu.formats.study_files import EMULATOR
 from ash3demu.study.design import CHOSEN
@@ -48,6 +47,8 @@ def open_source(origin: Origin, using: str | None, *, prefer_exact: bool) -> Dep
         if not (why_not := _unsupported(study.config.template, study.imported)):
             return _of_study(study.config, study.library(), study.config.sites, using)
         raise InputError(f"{why_not} Use `fit` first, or pass --using runs.")
+    from ash3demu.emulators.file import load_emulator  # which imports every method
+
     emulator = path if isinstance(path, Emulator) else load_emulator(path)
     why_not = _unsupported(emulator.config.template, "imported" in emulator.simulator)
     if simulate and not why_not:

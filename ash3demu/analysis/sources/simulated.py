@@ -121,8 +121,9 @@ class Particles(Simulated):
         shown_km = config.map_grid.rim_km if config.grid.has_extent else points_km
         across_km = float(np.ptp(np.vstack([shown_km, (0, 0)]), axis=0).max())
         cells = {"cell_km": float(f"{max(across_km / _CELLS_ACROSS, 0.01):.1g}"), "growth": 0}
-        cells["margin_cells"] = _CELLS_ACROSS // 4
-        return config.changed(grid=config.grid.model_dump() | cells).map_grid
+        cells["margin_cells"] = _CELLS_ACROSS // 3
+        sites = {str(i): point for i, point in enumerate(points_km.tolist())}
+        return config.changed(grid=config.grid.model_dump() | cells, sites=sites).map_grid
 
     def likely_extent(self, scenarios: Scenarios, least_mm: float) -> Grid:
         """The stated extent or, with none, where these scenarios' particles land."""
