@@ -22,7 +22,7 @@ HEADINGS = ("Site", "Chance", "Likely mm", "Range, mm", "Arrival", "Range")
 IF_IT_ERUPTS = "This is what would happen if it erupts so. It does not say that it will."
 _NAMED, _WORTH_NAMING = 3, 0.1
 _SOME_CHANCE = 0.05  # of ash, below which too few scenarios arrive to map their times
-_NEAR_KM = 40.0
+_NEAR_KM = 25.0
 _AMOUNT_UNITS = {"volume_km3": "km³ of magma", "mass_kg": "kg"}
 
 
@@ -176,7 +176,7 @@ def _figures(forecast: Forecast, about: str) -> Iterator[Captioned]:
         )
         if hazard.maps.grid.growth:
             yield (
-                f"The same within {_NEAR_KM:g} km of the vent, where roofs are most at risk.",
+                "The same near the vent, where roofs are most at risk.",
                 maps_figure(hazard, by_chance, about, *amounts, within_km=_NEAR_KM),
             )
         reached = hazard.maps.exceedance[0, 0] >= _SOME_CHANCE

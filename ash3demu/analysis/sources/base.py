@@ -22,6 +22,8 @@ from ash3demu.gp.gasp import Prediction
 from ash3demu.physics.grid import Grid
 from ash3demu.waiting import counter
 
+_POOLED = 1000  # deposits that only go into medians and variances get the precision of so many
+
 log = logging.getLogger(__name__)
 
 
@@ -160,7 +162,7 @@ class DepositSource(ABC):
     def _with_warnings(self, scenarios: Scenarios, grid: Grid | None) -> dict[str, Floats]:
         shortfall = Shortfall()
         found = self.gathered(
-            scenarios, self.request(grid=grid, ensemble=len(scenarios)), shortfall
+            scenarios, self.request(grid=grid, ensemble=max(len(scenarios), _POOLED)), shortfall
         )
         for note in shortfall.notes(self.config):
             log.warning("%s", note)
