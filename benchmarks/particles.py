@@ -239,30 +239,33 @@ def steps():
     particle_tasks.STEP_FACTORS = usual
 
 
-def cpu_s(job):
+def cpu_s(job, *given):
     """With that of any child process."""
     before = sum(os.times()[:4])
-    found = job()
+    found = job(*given)
     return sum(os.times()[:4]) - before, found
 
 
-def speed(cell_deg=0.0125, layer_km=0.25):
-    """One scenario with its map and times, beside real Ash3d on the largest cells that match it."""
-    config = TUNING["Etna"]
-    config = config | {"grid": config["grid"] | {"cell_deg": cell_deg, "layer_km": layer_km}}
-    with tempfile.TemporaryDirectory() as work:
-        study = ash3demu.design(config | {"bins": {"run": "together"}}, work, runs=1)
-        real_s, _ = cpu_s(lambda: ash3demu.run(study, jobs=1))
-        real = ash3demu.maps(study)["thickness"].values
-    for spreading in (0, 1):
-        ours = config | {"inputs": config["inputs"] | {"spreading": spreading}}
-        ash3demu.simulate(ours)  # compiles
-        our_s, found = cpu_s(lambda ours=ours: [ash3demu.simulate(ours) for _ in range(10)])
-        error = abs(real / found[0]["thickness"].values.clip(1e-9) - 1)[real > 0.2]
-        print(
-            f"spreading {spreading}: {our_s / 10:.3f} CPU s against Ash3d's {real_s:.0f}, or "
-            f"{10 * real_s / our_s:,.0f} times. {(error < 0.25).mean():.0%} within 25%."
-        )
+def speed(grids=((0.025, 0.5), (0.0125, 0.25))):
+    """One whole call of `simulate`, with its map and times, beside real Ash3d on fine cells."""
+    for cell_deg, layer_km in grids:
+        config = TUNING["Etna"]
+        config = config | {"grid": config["grid"] | {"cell_deg": cell_deg, "layer_km": layer_km}}
+        with tempfile.TemporaryDirectory() as work:
+            study = ash3demu.design(config | {"bins": {"run": "together"}}, work, runs=1)
+            real_s, _ = cpu_s(ash3demu.run, study)
+            real = ash3demu.maps(study)["thickness"].values
+        ours = ash3demu.simulate(config)["thickness"].values  # compiles
+        within = (abs(real / ours.clip(1e-9) - 1)[real > 0.2] < 0.25).mean()
+        print(f"Ash3d on {cell_deg}°: {real_s:.0f} CPU s, with {within:.0%} of cells within 25%.")
+        for spreading in (0, 1):
+            own = config | {"inputs": config["inputs"] | {"spreading": spreading}}
+            alone_s = np.median([cpu_s(ash3demu.simulate, own)[0] for _ in range(5)])
+            further_s = (cpu_s(ash3demu.simulate, own, 21)[0] - alone_s) / 20
+            print(
+                f"spreading {spreading}: {alone_s:.3f} s, or {real_s / alone_s:,.0f} times. Each "
+                f"further scenario: {further_s:.3f} s, or {real_s / further_s:,.0f} times."
+            )
 
 
 def advice():
@@ -278,8 +281,8 @@ def advice():
         for _ in range(2):
             with tempfile.TemporaryDirectory() as work:
                 keys = {"simulator": "builtin", "grid": grid | {"margin_cells": 5}}
-                ash3demu.run(ash3demu.design(config | keys, work, runs=8))
-                error = ash3demu.cross_validate(work, method="raw", folds=8).grid_error
+                ash3demu.run(ash3demu.design(config | keys, work, runs=12))
+                error = ash3demu.cross_validate(work, method="raw", folds=4).grid_error
             print(f"{name}: {error.lines()[0]}", flush=True)
             grid = {"cell_km": error.needed_cell_km, "layer_km": error.needed_layer_km}
 

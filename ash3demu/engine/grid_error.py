@@ -32,8 +32,8 @@ class GridError(NamedTuple):
     layer_km: float
     median_factor: float
     high_factor: float  # that a tenth of them pass
-    worst_site: str  # where it is largest at the median
-    worst_grid_mm: float  # in that site's middle scenario
+    worst_site: str  # where the largest of all is
+    worst_grid_mm: float
     worst_converged_mm: float
     needed_cell_km: float
     needed_layer_km: float
@@ -89,10 +89,7 @@ def grid_error(
         counted, abs(np.log((grid_mm + floor_mm) / (converged_mm + floor_mm))), np.nan
     )
     median, high = np.nanquantile(errors, [0.5, _QUANTILE])
-    with_ash = np.flatnonzero(counted.any(axis=0))
-    by_site = np.nanmedian(errors[:, with_ash], axis=0)
-    site = with_ash[by_site.argmax()]
-    row = np.nanargmin(abs(errors[:, site] - by_site.max()))
+    row, site = np.unravel_index(np.nanargmax(errors), errors.shape)
     error = np.clip(high, np.log(_GOOD_ENOUGH), np.log(_RESOLVED_FACTOR))
     finer = float(np.log(_GOOD_ENOUGH) / error) ** (1 / _ORDER)
     cell_km = config.grid.cell_km * finer
