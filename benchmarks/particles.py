@@ -269,13 +269,10 @@ def speed(grids=((0.025, 0.5), (0.0125, 0.25))):
 
 
 def advice():
-    """The grid's error at some towns, and again on the cells that were advised."""
-    sites = {
-        "Francavilla": "15.14E,37.90N",
-        "Taormina": "15.29E,37.85N",
-        "Messina": "15.55E,38.19N",
-    }
-    for name in ("Etna, another day", "Etna, three pulses"):
+    """The grid's error on two rings of sites, and again on the cells that were advised."""
+    points = np.outer([15, 35], np.exp(2j * np.pi * np.arange(12) / 12)).ravel()
+    sites = {f"s{i}": {"x_km": at.real, "y_km": at.imag} for i, at in enumerate(points)}
+    for name in ("Etna, another day", "Brazil, tall and short"):
         config, grid = UNSEEN[name] | {"sites": sites}, {"cell_km": 10.0, "layer_km": 1.0}
         config["inputs"] = config["inputs"] | {"wind_turn_deg": [-30, 30]}
         for _ in range(2):

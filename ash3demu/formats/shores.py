@@ -58,5 +58,6 @@ def outlines(kind: Outlines, place: Place, box: Box) -> Iterator[Outline]:
             # would turn a continent inside out.
             kept = points[row].clip(low, high)
             cut = (kept != points[row]).any(axis=1) | (abs(kept) == (180, 90)).any(axis=1)
-            km = place.to_km(*kept.T)
+            moves = np.r_[True, (kept[1:] != kept[:-1]).any(axis=1)]  # most lie in its corners
+            km, cut = place.to_km(*kept[moves].T), cut[moves]
             yield Outline(km, np.where(cut[:, None], np.nan, km), level[row] in _LAKES)

@@ -36,7 +36,7 @@ from ash3demu.simulators.particles.state import BLOCK, HOUR, MASS, STEP, Transpo
 
 OUTFLOW, ALOFT = 0, 1  # in the array of mass that did not land
 
-# Halving all of these moves the median site by under 1% (benchmarks/particles.py, `steps`).
+# Halving all of these moves the median cell by under 1% (benchmarks/particles.py, `steps`).
 _MOST_FALL_KM, _STEPS_PER_RISE = 1.0, 10.0
 _FIRST_STEP_H, _STEP_OVER_AGE, _LONGEST_STEP_H = 0.15, 0.25, 1.5
 _UMBRELLA_STEP_H, _FIRST_UMBRELLA_STEP_H = 0.08, 0.004
