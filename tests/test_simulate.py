@@ -241,3 +241,11 @@ def test_layers_that_hold_ash_aloft_are_warned_of(layer_km, ground_m, warns):
     )
     config = etna(inputs={"diffusivity_m2s": 0}, vent=vent, grid=grid, follow_h=6)
     assert cli("design", config, "-n", 2, "-o", "study").stderr.count("hold ash aloft") == warns
+
+
+def test_the_name_of_a_wind_file_changes_nothing():
+    found = []
+    for name in ("one.csv", "other.csv"):
+        Path(name).write_text("height_km,u_ms,v_ms\n0,5,0\n20,15,4\n")
+        found.append(ash3demu.simulate(etna(weather=None, winds=name))["site_thickness"])
+    assert found[0].equals(found[1]) and found[0].max() > 1

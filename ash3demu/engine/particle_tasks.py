@@ -209,11 +209,7 @@ def _seeds(config: Config, scenarios: Scenarios) -> list[int]:
     """
     names = sorted(scenarios.numbers.keys() - {*ALL_AMOUNTS, *DENSITIES})
     values = np.column_stack([scenarios[name] for name in names]) + 0.0
-    winds = scenarios.profiles.names() if scenarios.profiles else [""] * len(scenarios)
-    texts = (
-        f"{config.seed}{wind}".encode() + row.tobytes()
-        for wind, row in zip(winds, values, strict=True)
-    )
+    texts = (str(config.seed).encode() + row.tobytes() for row in values)
     return [int.from_bytes(blake2b(text, digest_size=7).digest()) for text in texts]
 
 
